@@ -1,0 +1,71 @@
+package glob
+
+import (
+	"strconv"
+	"strings"
+)
+
+// A span is a range of bytes.
+type span struct{ start, end int }
+
+// parentSegments locates each segment of s that a server could take for "..".
+//
+// It reads s as a URL parser would, which finds all that a file system would
+// too: segments end at "/", `\`, "?" and "#", percent escapes are decoded once,
+// tabs and line breaks vanish, and so do spaces and controls at either end.
+func parentSegments(s string) (found []span) {
+	if strings.IndexByte(s, '.') < 0 && strings.IndexByte(s, '%') < 0 {
+		return nil
+	}
+	blank := func(r rune) bool { return r <= ' ' }
+	s = strings.TrimRightFunc(s, blank)
+
+	var dots span
+	count, plain := 0, false // of the current segment: its dots, and whether it has anything else
+	for i := len(s) - len(strings.TrimLeftFunc(s, blank)); i <= len(s); {
+		c, next := byte('/'), i+1
+		if i < len(s) {
+			c = s[i]
+		}
+		if c == '%' {
+			c, next = unescape(s, i)
+		}
+		switch c {
+		case '/', '\\', '?', '#':
+			if count == 2 && !plain {
+				found = append(found, dots)
+			}
+			count, plain = 0, false
+		case '.':
+			if count++; count == 1 {
+				dots.start = i
+			}
+			dots.end = next
+		default:
+			plain = plain || !vanishes(c)
+		}
+		i = next
+	}
+	return found
+}
+
+// unescape decodes the escape at s[i], and says where it ends. A bad escape is
+// just a percent sign.
+func unescape(s string, i int) (c byte, next int) {
+	digits := make([]byte, 0, 2)
+	for next = i + 1; next < len(s) && len(digits) < 2; next++ {
+		if !vanishes(s[next]) {
+			digits = append(digits, s[next])
+		}
+	}
+	n, err := strconv.ParseUint(string(digits), 16, 8)
+	if err != nil || len(digits) < 2 {
+		return '%', i + 1
+	}
+	return byte(n), next
+}
+
+func vanishes(c byte) bool { return c == '\t' || c == '\n' || c == '\r' }
+
+// Climbs reports whether a value has a segment that a server could take for "..".
+func Climbs(value string) bool { return parentSegments(value) != nil }
