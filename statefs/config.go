@@ -1,0 +1,191 @@
+package statefs
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// How ids begin. Sixteen random hex digits follow.
+const (
+	serverIDStart = "srv_"
+	agentIDStart  = "agt_"
+)
+
+const defaultMaxFiles = 5
+
+// Config is config.json. Servers and agents are keyed by name.
+type Config struct {
+	Servers map[string]Server `json:"servers"`
+	Agents  map[string]Agent  `json:"agents"`
+	Audit   Retention         `json:"audit"`
+}
+
+// An Agent is a holder of an access key.
+type Agent struct {
+	Name      string `json:"name" strict:"required"`
+	ID        string `json:"id" strict:"required"`
+	KeyPrefix string `json:"key_prefix"`
+	KeyHash   string `json:"key_hash"`
+}
+
+// Retention says how much of the audit log is kept.
+type Retention struct {
+	MaxFiles   int `json:"max_files"`
+	MaxAgeDays int `json:"max_age_days"` // 0 for no limit
+}
+
+// Config reads config.json. Before the first change there is none, and the
+// config is empty.
+func (d *Dir) Config() (*Config, error) {
+	data, err := d.ReadFile(configFile, maxDocumentSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = []byte("{}"), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := parseConfig(data)
+	return c, d.failed("read", configFile, err)
+}
+
+// SaveConfig replaces config.json. The caller has held the lock since it read c.
+func (d *Dir) SaveConfig(c *Config) error { return save(d, configFile, c, parseConfig) }
+
+// save writes a document only if it will be read back.
+func save[T any](d *Dir, name string, doc *T, parse func([]byte) (*T, error)) error {
+	data, err := encode(doc)
+	if err == nil {
+		_, err = parse(data)
+	}
+	if err != nil {
+		return d.failed("write", name, err)
+	}
+	return d.WriteFile(name, data)
+}
+
+func parseConfig(data []byte) (*Config, error) {
+	c, err := decodeStrict[Config](data)
+	if err != nil {
+		return nil, err
+	}
+	if c.Servers == nil {
+		c.Servers = map[string]Server{}
+	}
+	if c.Agents == nil {
+		c.Agents = map[string]Agent{}
+	}
+	if c.Audit.MaxFiles == 0 {
+		c.Audit.MaxFiles = defaultMaxFiles
+	}
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) check() error {
+	if c.Audit.MaxFiles < 0 || c.Audit.MaxAgeDays < 0 {
+		return errors.New(`"max_files" and "max_age_days" cannot be negative`)
+	}
+	taken := map[string]bool{} // ids and key hashes
+	for _, key := range slices.Sorted(maps.Keys(c.Servers)) {
+		s := c.Servers[key]
+		if err := errors.Join(checkIdentity(key, s.Name, s.ID, serverIDStart, taken), s.Check()); err != nil {
+			return fmt.Errorf("server %q: %w", key, err)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.Agents)) {
+		a := c.Agents[key]
+		if err := checkIdentity(key, a.Name, a.ID, agentIDStart, taken); err != nil {
+			return fmt.Errorf("agent %q: %w", key, err)
+		}
+		hash := strings.ToLower(a.KeyHash)
+		if hash != "" && taken[hash] {
+			return fmt.Errorf(`agent %q: another agent has the same "key_hash"`, key)
+		}
+		taken[hash] = true
+	}
+	return nil
+}
+
+func checkIdentity(key, name, id, idStart string, taken map[string]bool) error {
+	switch {
+	case name != key:
+		return errors.New(`its "name" differs from the key that it stands under`)
+	case !isID(id, idStart):
+		return fmt.Errorf(`its "id" must be %s and 16 hex digits`, idStart)
+	case taken[id]:
+		return errors.New(`its "id" is used twice`)
+	}
+	taken[id] = true
+	return nil
+}
+
+// isID also keeps ids safe to use as file names.
+func isID(id, start string) bool {
+	digits, ok := strings.CutPrefix(id, start)
+	return ok && len(digits) == 16 && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+// NewServerID returns an id that no server has had before.
+func NewServerID() string { return newID(serverIDStart) }
+
+// NewAgentID returns an id that no agent has had before.
+func NewAgentID() string { return newID(agentIDStart) }
+
+func newID(start string) string {
+	var random [8]byte
+	rand.Read(random[:])
+	return start + hex.EncodeToString(random[:])
+}
+
+// CheckName says why a new server or agent cannot have this name. Names from
+// before these rules stay valid.
+func CheckName(name string) error {
+	if !regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,63}$`).MatchString(name) {
+		return errors.New(`a name is 1 to 64 letters, digits, "_", "." or "-", and begins with a letter or "_"`)
+	}
+	if strings.HasPrefix(name, serverIDStart) || strings.HasPrefix(name, agentIDStart) {
+		return fmt.Errorf("only ids begin with %s or %s", serverIDStart, agentIDStart)
+	}
+	return nil
+}
+
+// SortedServers returns the servers in order of name.
+func (c *Config) SortedServers() []Server {
+	return slices.SortedFunc(maps.Values(c.Servers), func(a, b Server) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// SortedAgents returns the agents in order of name.
+func (c *Config) SortedAgents() []Agent {
+	return slices.SortedFunc(maps.Values(c.Agents), func(a, b Agent) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Server finds a server by its id or, failing that, its name.
+func (c *Config) Server(nameOrID string) (Server, bool) {
+	for _, s := range c.Servers {
+		if s.ID == nameOrID {
+			return s, true
+		}
+	}
+	s, ok := c.Servers[nameOrID]
+	return s, ok
+}
+
+// Agent finds an agent by its id or, failing that, its name.
+func (c *Config) Agent(nameOrID string) (Agent, bool) {
+	for _, a := range c.Agents {
+		if a.ID == nameOrID {
+			return a, true
+		}
+	}
+	a, ok := c.Agents[nameOrID]
+	return a, ok
+}

@@ -1,0 +1,156 @@
+package statefs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+)
+
+const (
+	fileMode fs.FileMode = 0o600
+	dirMode  fs.FileMode = 0o700
+)
+
+// ReadFile returns the contents of a regular file of at most limit bytes.
+func (d *Dir) ReadFile(name string, limit int64) ([]byte, error) {
+	// Looking first keeps a FIFO from blocking the open.
+	info, err := d.root.Stat(name)
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New("it is not a regular file")
+	}
+	if err != nil {
+		return nil, d.failed("read", name, err)
+	}
+	f, err := d.root.Open(name)
+	if err != nil {
+		return nil, d.failed("read", name, err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		err = tooLarge(limit)
+	}
+	return data, d.failed("read", name, err)
+}
+
+func tooLarge(limit int64) error {
+	return fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
+}
+
+// WriteFile replaces a file, so that after a crash it holds either all of the
+// old contents or all of the new. Each file must have one writer at a time.
+func (d *Dir) WriteFile(name string, data []byte) error {
+	temp := name + ".tmp"
+	var f *os.File
+	err := d.inSteps(name,
+		step{"mkdir", func() error { return d.makeDir(path.Dir(name)) }},
+		step{"create", func() (err error) {
+			d.root.Remove(temp) // left by a crash; if it stays, O_EXCL says so
+			f, err = d.create(temp, os.O_WRONLY|os.O_EXCL)
+			return err
+		}},
+		step{"write", func() error { _, err := f.Write(data); return err }},
+		step{"sync", func() error { return errors.Join(f.Sync(), f.Close()) }},
+		step{"rename", func() error { return d.root.Rename(temp, name) }},
+		step{"syncdir", func() error { return syncDir(d.root, path.Dir(name)) }},
+	)
+	if err != nil && f != nil {
+		f.Close()
+		d.root.Remove(temp)
+	}
+	return d.failed("write", name, err)
+}
+
+// Remove deletes a file for good. One that does not exist is no error.
+func (d *Dir) Remove(name string) error {
+	err := d.inSteps(name,
+		step{"remove", func() error { return d.root.Remove(name) }},
+		step{"syncdir", func() error { return syncDir(d.root, path.Dir(name)) }},
+	)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return d.failed("remove", name, err)
+}
+
+// Append opens a file for reading and for adding to its end, creating it if need be.
+func (d *Dir) Append(name string) (*os.File, error) {
+	f, err := d.create(name, os.O_RDWR|os.O_APPEND)
+	return f, d.failed("write", name, err)
+}
+
+// Open opens a file for reading.
+func (d *Dir) Open(name string) (*os.File, error) {
+	f, err := d.root.Open(name)
+	return f, d.failed("read", name, err)
+}
+
+// Stat describes a file.
+func (d *Dir) Stat(name string) (fs.FileInfo, error) { return d.root.Stat(name) }
+
+// List returns the entries of a directory, sorted by name.
+func (d *Dir) List(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(d.root.FS(), name)
+	return entries, d.failed("read", name, err)
+}
+
+// A step is one operation that changes the disk.
+type step struct {
+	operation string
+	run       func() error
+}
+
+func (d *Dir) inSteps(name string, steps ...step) error {
+	for _, s := range steps {
+		if d.fault != nil {
+			if err := d.fault(s.operation, name); err != nil {
+				return err
+			}
+		}
+		if err := s.run(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// create opens a file that is owner-only from its first moment. The Chmod
+// gives back what an unusual umask took from the owner.
+func (d *Dir) create(name string, flag int) (*os.File, error) {
+	f, err := d.root.OpenFile(name, flag|os.O_CREATE, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	if err := setMode(f, fileMode); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (d *Dir) makeDir(name string) error {
+	if _, err := d.root.Stat(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := d.makeDir(path.Dir(name)); err != nil {
+		return err
+	}
+	if err := d.root.Mkdir(name, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return errors.Join(d.root.Chmod(name, dirMode), syncDir(d.root, path.Dir(name)))
+}
+
+// failed names the file once, by its full path.
+func (d *Dir) failed(verb, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot %s %s: %w", verb, d.Path(name), err)
+}

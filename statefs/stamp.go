@@ -1,0 +1,39 @@
+package statefs
+
+import (
+	"io/fs"
+	"os"
+)
+
+// A Stamp records how the documents looked from outside, so that a change made
+// in an editor is noticed without reading them. Stamp a document before reading
+// it: a change in between is then seen twice rather than never.
+type Stamp struct {
+	dir   *Dir
+	files map[string]fs.FileInfo // nil for a file that could not be examined
+}
+
+// StampConfig starts a stamp with config.json, and reports whether that exists.
+func (d *Dir) StampConfig() (stamp Stamp, exists bool) {
+	info, err := d.root.Stat(configFile)
+	return Stamp{d, map[string]fs.FileInfo{configFile: info}}, err == nil
+}
+
+// AddPolicy adds an agent's policy to the stamp.
+func (s Stamp) AddPolicy(agentID string) {
+	s.files[policyFile(agentID)], _ = s.dir.root.Stat(policyFile(agentID))
+}
+
+// Stale reports whether any document has changed, appeared or gone.
+func (s Stamp) Stale() bool {
+	for name, was := range s.files {
+		now, _ := s.dir.root.Stat(name)
+		if was == nil && now == nil {
+			continue
+		}
+		if !os.SameFile(was, now) || was.Size() != now.Size() || was.Mode() != now.Mode() || !was.ModTime().Equal(now.ModTime()) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,153 @@
+package statefs
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxDocumentSize bounds config.json and each policy.
+const maxDocumentSize = 4 << 20
+
+var byteOrderMark = []byte("\uFEFF")
+
+// decodeStrict parses a document that people may edit. encoding/json alone
+// skips unknown keys, ignores case and lets the last of two keys win, and any
+// of these could lift a restriction unseen. Errors name keys but never values.
+func decodeStrict[T any](data []byte) (*T, error) {
+	data = bytes.TrimPrefix(data, byteOrderMark)
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	doc := new(T)
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+		return nil, atLine(data, syntax.Offset, errors.New("it is not valid JSON, which has no comments or trailing commas"))
+	}
+	in := json.NewDecoder(bytes.NewReader(data))
+	in.UseNumber()
+	if err := checkShape(in, reflect.TypeFor[T](), "the document", true); err != nil {
+		return nil, atLine(data, in.InputOffset(), err)
+	}
+	return doc, json.Unmarshal(data, doc)
+}
+
+func atLine(data []byte, offset int64, err error) error {
+	return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:max(offset-1, 0)], []byte("\n")), err)
+}
+
+// checkShape reads one value and checks that it fits t. Null stands for an
+// absent value, so it fits wherever none is required.
+func checkShape(in *json.Decoder, t reflect.Type, what string, required bool) error {
+	token, err := in.Token()
+	if err != nil || token == nil && !required {
+		return err
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	var want string
+	var fits bool
+	switch t.Kind() {
+	case reflect.Struct, reflect.Map:
+		if want = "an object"; token == json.Delim('{') {
+			return checkMembers(in, t, what)
+		}
+	case reflect.Slice:
+		if want = "an array"; token == json.Delim('[') {
+			return checkElements(in, t, what)
+		}
+	case reflect.Int:
+		number, _ := token.(json.Number)
+		_, err := number.Int64()
+		want, fits = "a whole number", err == nil
+	case reflect.Bool:
+		want, fits = "true or false", token == true || token == false
+	default:
+		want = "a string"
+		_, fits = token.(string)
+	}
+	if !fits {
+		return fmt.Errorf("%s must be %s", what, want)
+	}
+	return nil
+}
+
+func checkElements(in *json.Decoder, t reflect.Type, what string) error {
+	for in.More() {
+		if err := checkShape(in, t.Elem(), "each element of "+what, true); err != nil {
+			return err
+		}
+	}
+	_, err := in.Token()
+	return err
+}
+
+func checkMembers(in *json.Decoder, t reflect.Type, what string) error {
+	seen := map[string]bool{}
+	for in.More() {
+		token, err := in.Token()
+		if err != nil {
+			return err
+		}
+		key, _ := token.(string)
+		if seen[key] {
+			return fmt.Errorf("the key %q is repeated", key)
+		}
+		seen[key] = true
+		member, required, err := memberType(t, key)
+		if err != nil {
+			return err
+		}
+		if err := checkShape(in, member, fmt.Sprintf("%q", key), required); err != nil {
+			return err
+		}
+	}
+	if t.Kind() == reflect.Struct {
+		for field := range t.Fields() {
+			if key, required := tags(field); required && !seen[key] {
+				return fmt.Errorf("%s lacks the key %q", what, key)
+			}
+		}
+	}
+	_, err := in.Token()
+	return err
+}
+
+func memberType(t reflect.Type, key string) (member reflect.Type, required bool, err error) {
+	if t.Kind() == reflect.Map {
+		return t.Elem(), true, nil
+	}
+	var known []string
+	for field := range t.Fields() {
+		name, required := tags(field)
+		if name == key {
+			return field.Type, required, nil
+		}
+		known = append(known, name)
+	}
+	return nil, false, fmt.Errorf("unknown key %q; the keys here are %s", key, strings.Join(known, ", "))
+}
+
+func tags(field reflect.StructField) (key string, required bool) {
+	key, _, _ = strings.Cut(field.Tag.Get("json"), ",")
+	return key, field.Tag.Get("strict") == "required"
+}
+
+// encode returns a document as it is saved, and refuses one that could not be read back.
+func encode[T any](doc *T) ([]byte, error) {
+	var out bytes.Buffer
+	e := json.NewEncoder(&out)
+	e.SetEscapeHTML(false)
+	e.SetIndent("", "  ")
+	if err := e.Encode(doc); err != nil {
+		return nil, err
+	}
+	if out.Len() > maxDocumentSize {
+		return nil, tooLarge(maxDocumentSize)
+	}
+	return out.Bytes(), nil
+}
