@@ -1,0 +1,114 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// The protocol revisions that holm speaks. The modern one has no handshake or
+// session; the others are called legacy.
+const (
+	Modern       = "2026-07-28"
+	LatestLegacy = "2025-11-25"
+	// WithBatches is the one revision that has batches, and has no version header.
+	WithBatches = "2025-03-26"
+)
+
+// Legacy lists the legacy revisions that have Streamable HTTP, newest first.
+var Legacy = []string{LatestLegacy, "2025-06-18", WithBatches}
+
+// A Message is a JSON-RPC request, notification or response.
+type Message struct {
+	ID     Value  // nil in a notification
+	Method string // empty in a response
+	Params Object
+	Result Value
+	Error  Value
+}
+
+// Decode reads the envelope of a message. On failure it still returns the id,
+// if there is a usable one, so that the refusal can be addressed.
+func Decode(v Value) (Message, error) {
+	if v.Kind() != KindObject {
+		return Message{}, errors.New("a JSON-RPC message must be an object")
+	}
+	o := v.Object()
+	id, method, params := o.Get("id"), o.Get("method"), o.Get("params")
+	m := Message{Method: method.Str(), Params: params.Object(), Result: o.Get("result"), Error: o.Get("error")}
+	if id.Kind() == KindString || id.Kind() == KindNumber {
+		m.ID = id
+	}
+	if m.Error.Missing() { // some servers write both members, and null for the unused one
+		m.Error = nil
+	}
+	switch {
+	case !o.Get("jsonrpc").Is("2.0"):
+		return m, errors.New(`"jsonrpc" must be "2.0"`)
+	case method == nil && m.Error == nil && (m.Result == nil || m.ID == nil):
+		return m, errors.New(`a JSON-RPC message needs a "method", or an "id" with a "result" or an "error"`)
+	case method != nil && (m.Method == "" || m.Result != nil || m.Error != nil):
+		return m, errors.New(`a request needs a string as its "method", and no "result" or "error"`)
+	case method != nil && id != nil && m.ID == nil:
+		return m, errors.New(`"id" must be a string or a number`)
+	case !params.Missing() && params.Kind() != KindObject:
+		return m, errors.New(`"params" must be an object`)
+	}
+	return m, o.CheckCase("jsonrpc", "id", "method", "params", "result", "error")
+}
+
+// IsRequest reports whether m awaits a response.
+func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
+
+// Line returns the message on one line that ends with a line feed.
+func (m Message) Line() []byte {
+	const envelope = 64
+	b := make([]byte, 0, envelope+len(m.ID)+len(m.Method)+m.Params.size()+len(m.Result)+len(m.Error))
+	b = append(b, `{"jsonrpc":"2.0"`...)
+	if m.ID != nil {
+		b = append(append(b, `,"id":`...), m.ID...)
+	} else if m.Method == "" {
+		b = append(b, `,"id":null`...)
+	}
+	switch {
+	case m.Method != "":
+		if b = AppendString(append(b, `,"method":`...), m.Method); m.Params != nil {
+			b = m.Params.appendTo(append(b, `,"params":`...))
+		}
+	case m.Error != nil:
+		b = append(append(b, `,"error":`...), m.Error...)
+	default:
+		b = append(append(b, `,"result":`...), m.Result...)
+	}
+	Flatten(b)
+	return append(b, "}\n"...)
+}
+
+// Errorf returns a JSON-RPC error object. Its data is left out if nil.
+func Errorf(code int64, data Object, format string, args ...any) Value {
+	e := Object{Field("code", Int(code)), Field("message", String(fmt.Sprintf(format, args...)))}
+	if data != nil {
+		e = append(e, Field("data", data.Value()))
+	}
+	return e.Value()
+}
+
+// ErrorCode returns the code of the message's error, or 0.
+func (m Message) ErrorCode() int64 {
+	code, _ := m.Error.Get("code").Int()
+	return code
+}
+
+// Strings returns the JSON array of texts.
+func Strings(texts ...string) Value {
+	elements := make([]Value, len(texts))
+	for i, text := range texts {
+		elements[i] = String(text)
+	}
+	return Array(elements...)
+}
+
+// Holds reports whether v is an array with the given string in it.
+func (v Value) Holds(text string) bool {
+	return slices.ContainsFunc(slices.Collect(v.Elements()), func(e Value) bool { return e.Is(text) })
+}

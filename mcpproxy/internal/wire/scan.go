@@ -1,0 +1,225 @@
+// Package wire reads and writes MCP's formats without decoding what is only
+// passed on: strict JSON, the JSON-RPC envelope, server-sent events and the
+// headers that mirror a request.
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+)
+
+// MaxDepth is how deeply arrays and objects may nest.
+const MaxDepth = 256
+
+// Parse checks that data is one JSON value in UTF-8 in which no object repeats
+// a key. Parsers disagree on which of two keys counts, so holm could not know
+// what a server would see.
+func Parse(data []byte) (Value, error) {
+	s := scanner{data: data, unique: true, keys: make([][]byte, 0, 16)}
+	return s.document()
+}
+
+// ParseRelayed is Parse for text on which nothing is decided, such as a result.
+// Keys may repeat there.
+func ParseRelayed(data []byte) (Value, error) {
+	s := scanner{data: data}
+	return s.document()
+}
+
+type scanner struct {
+	data   []byte
+	at     int
+	unique bool
+	keys   [][]byte // decoded keys of the objects that are open
+}
+
+// fail never quotes the input, which may be secret.
+func (s *scanner) fail(problem string) error {
+	if s.at >= len(s.data) {
+		return fmt.Errorf("invalid JSON: it ends early, at byte %d", len(s.data))
+	}
+	return fmt.Errorf("invalid JSON: %s at byte %d", problem, s.at)
+}
+
+func (s *scanner) document() (Value, error) {
+	s.peek()
+	start := s.at
+	if err := s.value(0); err != nil {
+		return nil, err
+	}
+	end := s.at
+	if s.peek(); s.at < len(s.data) {
+		return nil, s.fail("text after the value")
+	}
+	return Value(s.data[start:end]), nil
+}
+
+// peek moves past white space and returns the next byte, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.data); s.at++ {
+		if c := s.data[s.at]; !isSpace(c) {
+			return c
+		}
+	}
+	return 0
+}
+
+func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r') }
+
+// take moves past the next byte if it is c.
+func (s *scanner) take(c byte) bool {
+	if s.at < len(s.data) && s.data[s.at] == c {
+		s.at++
+		return true
+	}
+	return false
+}
+
+func (s *scanner) value(depth int) error {
+	switch c := s.peek(); c {
+	case '"':
+		return s.text()
+	case '{', '[':
+		if depth == MaxDepth {
+			return fmt.Errorf("JSON is nested more than %d deep", MaxDepth)
+		}
+		return s.container(c == '{', depth+1)
+	case 't':
+		return s.word("true")
+	case 'f':
+		return s.word("false")
+	case 'n':
+		return s.word("null")
+	}
+	return s.number()
+}
+
+func (s *scanner) container(object bool, depth int) error {
+	closer, outerKeys := byte(']'), len(s.keys)
+	if object {
+		closer = '}'
+	}
+	s.at++
+	for first := true; s.peek() != closer; first = false {
+		if !first && !s.take(',') {
+			return s.fail("expected a comma")
+		}
+		if object {
+			if err := s.key(); err != nil {
+				return err
+			}
+		}
+		if err := s.value(depth); err != nil {
+			return err
+		}
+	}
+	own := s.keys[outerKeys:]
+	s.keys = s.keys[:outerKeys]
+	slices.SortFunc(own, bytes.Compare)
+	for i := 1; i < len(own); i++ {
+		if bytes.Equal(own[i-1], own[i]) {
+			return fmt.Errorf("the key %.40q is repeated in one JSON object", own[i])
+		}
+	}
+	s.at++
+	return nil
+}
+
+func (s *scanner) key() error {
+	if s.peek() != '"' {
+		return s.fail("expected a key")
+	}
+	start := s.at
+	if err := s.text(); err != nil {
+		return err
+	}
+	if s.unique {
+		key, _ := Value(s.data[start:s.at]).decode()
+		s.keys = append(s.keys, key)
+	}
+	if s.peek(); !s.take(':') {
+		return s.fail("expected a colon")
+	}
+	return nil
+}
+
+func (s *scanner) text() error {
+	start := s.at
+	for s.at++; ; {
+		s.at += plainLength(s.data[s.at:])
+		switch {
+		case s.take('"'):
+			if !utf8.Valid(s.data[start:s.at]) {
+				return fmt.Errorf("invalid UTF-8 in the string at byte %d", start)
+			}
+			return nil
+		case !s.take('\\'):
+			return s.fail("a control character in a string")
+		case s.take('u'):
+			if _, ok := hex4(s.data[s.at:]); !ok {
+				return s.fail(`a bad \u escape`)
+			}
+			s.at += 4
+		case s.at < len(s.data) && unescaped[s.data[s.at]] != 0:
+			s.at++
+		default:
+			return s.fail("a bad escape")
+		}
+	}
+}
+
+// plainLength counts the bytes before the first quote, backslash or control
+// character. Most of a large message is such text, so it tests eight at a time:
+// (x - n·ones) &^ x has a top bit set exactly when some byte of x is below n.
+func plainLength(b []byte) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	n := 0
+	for ; n+8 <= len(b); n += 8 {
+		x := binary.LittleEndian.Uint64(b[n:])
+		quotes, slashes := x^('"'*ones), x^('\\'*ones)
+		if ((x-' '*ones)&^x|(quotes-ones)&^quotes|(slashes-ones)&^slashes)&tops != 0 {
+			break
+		}
+	}
+	for n < len(b) && b[n] >= ' ' && b[n] != '"' && b[n] != '\\' {
+		n++
+	}
+	return n
+}
+
+func (s *scanner) word(w string) error {
+	if !bytes.HasPrefix(s.data[s.at:], []byte(w)) {
+		return s.fail("expected a value")
+	}
+	s.at += len(w)
+	return nil
+}
+
+func (s *scanner) number() error {
+	if s.take('-'); !s.take('0') && !s.digits() {
+		return s.fail("expected a value")
+	}
+	if s.take('.') && !s.digits() {
+		return s.fail("expected a digit")
+	}
+	if s.take('e') || s.take('E') {
+		if !s.take('+') {
+			s.take('-')
+		}
+		if !s.digits() {
+			return s.fail("expected a digit")
+		}
+	}
+	return nil
+}
+
+func (s *scanner) digits() bool {
+	start := s.at
+	for s.at < len(s.data) && '0' <= s.data[s.at] && s.data[s.at] <= '9' {
+		s.at++
+	}
+	return s.at > start
+}

@@ -1,0 +1,127 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// unescaped maps the letter of a short escape to what it stands for.
+var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// Text returns the text of a string. It reports false for any other value, and
+// for a string with half a surrogate pair, which each language decodes its own way.
+func (v Value) Text() (text string, exact bool) {
+	b, exact := v.decode()
+	return string(b), exact
+}
+
+// Str is Text for callers to whom a near reading, or "", is good enough.
+func (v Value) Str() string {
+	text, _ := v.Text()
+	return text
+}
+
+// Is reports whether v is the given string.
+func (v Value) Is(text string) bool {
+	b, exact := v.decode()
+	return exact && string(b) == text
+}
+
+// Head returns a string's text as far as its first n bytes of JSON spell it, so
+// that the cost does not depend on its length.
+func (v Value) Head(n int) string {
+	if v.Kind() != KindString || len(v) <= n+2 {
+		return v.Str()
+	}
+	end := 1
+	for end <= n || !utf8.RuneStart(v[end]) {
+		switch {
+		case v[end] != '\\':
+			end++
+		case v[end+1] == 'u':
+			end += len(`\u0000`)
+		default:
+			end += len(`\n`)
+		}
+	}
+	return append(v[:end:end], '"').Str()
+}
+
+func (v Value) decode() (text []byte, exact bool) {
+	if v.Kind() != KindString {
+		return nil, false
+	}
+	rest := v[1 : len(v)-1]
+	i := bytes.IndexByte(rest, '\\')
+	if i < 0 {
+		return rest, true
+	}
+	text, exact = make([]byte, 0, len(rest)), true
+	for ; i >= 0; i = bytes.IndexByte(rest, '\\') {
+		text, rest = append(text, rest[:i]...), rest[i:]
+		if rest[1] != 'u' {
+			text, rest = append(text, unescaped[rest[1]]), rest[2:]
+			continue
+		}
+		r, n := decodeUnicode(rest)
+		exact = exact && !utf16.IsSurrogate(r)
+		text, rest = utf8.AppendRune(text, r), rest[n:]
+	}
+	return append(text, rest...), exact
+}
+
+// decodeUnicode reads a \u escape, or the two that form a surrogate pair.
+func decodeUnicode(b []byte) (r rune, length int) {
+	r, _ = hex4(b[2:])
+	if utf16.IsSurrogate(r) && bytes.HasPrefix(b[6:], []byte(`\u`)) {
+		low, _ := hex4(b[8:])
+		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+			return pair, 12
+		}
+	}
+	return r, 6
+}
+
+func hex4(b []byte) (rune, bool) {
+	var code [2]byte
+	n, _ := hex.Decode(code[:], b[:min(4, len(b))])
+	return rune(code[0])<<8 | rune(code[1]), n == len(code)
+}
+
+// String returns text as a JSON string.
+func String(text string) Value { return AppendString(make([]byte, 0, len(text)+2), text) }
+
+// AppendString appends text to b as a JSON string. Invalid UTF-8 becomes U+FFFD.
+func AppendString(b []byte, text string) []byte {
+	b = append(b, '"')
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case r == '\n':
+			b = append(b, `\n`...)
+		case r < ' ':
+			b = fmt.Appendf(b, `\u%04x`, r)
+		default:
+			b = utf8.AppendRune(b, r)
+		}
+	}
+	return append(b, '"')
+}
+
+// Flatten turns the line breaks in JSON text into spaces, in place, so that it
+// cannot be read as two lines. In valid JSON they are only ever white space.
+func Flatten(b []byte) {
+	for _, c := range []byte{'\n', '\r'} {
+		for rest := b; ; {
+			i := bytes.IndexByte(rest, c)
+			if i < 0 {
+				break
+			}
+			rest[i], rest = ' ', rest[i+1:]
+		}
+	}
+}
