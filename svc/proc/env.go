@@ -1,0 +1,90 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// harmless names the daemon's variables that a server inherits, in upper case,
+// along with those that begin with LC_ or XDG_. Any other could be a secret.
+var harmless = []string{
+	"HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LANGUAGE", "TZ", "TMPDIR", "TMP", "TEMP",
+	"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+	// Windows programs do not start without these.
+	"SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "OS", "PROCESSOR_ARCHITECTURE",
+	"USERPROFILE", "USERNAME", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA",
+	"PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)",
+}
+
+// environment returns the process's variables. Of two with one name, os/exec keeps the later.
+func (s Spec) environment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+		return !slices.Contains(harmless, name) && !strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "XDG_")
+	})
+	env = append(env, "PATH="+s.searchPath())
+	for name, value := range s.Env {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+func (s Spec) searchPath() string {
+	if path, ok := s.Env["PATH"]; ok {
+		return path
+	}
+	if s.Path != "" {
+		return s.Path
+	}
+	return os.Getenv("PATH")
+}
+
+// WorkDir returns the directory in which the process runs.
+func (s Spec) WorkDir() string {
+	if s.Dir != "" {
+		return s.Dir
+	}
+	if home, err := os.UserHomeDir(); err == nil && isDir(home) {
+		return home
+	}
+	return string(filepath.Separator)
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Find returns the file that would run for a command's first word. Relative
+// entries of PATH are skipped: they would run whatever lies in the working directory.
+func (s Spec) Find(program string) (string, error) {
+	if !isDir(s.WorkDir()) {
+		return "", fmt.Errorf("the working directory %s does not exist", s.WorkDir())
+	}
+	if filepath.Base(program) != program {
+		if !filepath.IsAbs(program) {
+			program = filepath.Join(s.WorkDir(), program)
+		}
+		file, err := exec.LookPath(program)
+		if err != nil {
+			return "", fmt.Errorf("the program %s was not found, or is not executable", program)
+		}
+		return file, nil
+	}
+	for _, dir := range filepath.SplitList(s.searchPath()) {
+		if file, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
+			return file, nil
+		}
+	}
+	// A first word such as TOKEN=secret is a shell's assignment, and its value is not to be shown.
+	if name, _, assigns := strings.Cut(program, "="); assigns {
+		return "", fmt.Errorf("the command begins by setting %s, which needs a shell; use --env", name)
+	}
+	return "", fmt.Errorf("the program %q was not found on PATH", program)
+}

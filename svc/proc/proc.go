@@ -1,0 +1,91 @@
+// Package proc starts a server's process without a shell or the daemon's
+// secrets, and ends it with everything that it started.
+package proc
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"time"
+)
+
+// grace is how long a process has to exit after its input ends, and again after it is asked to.
+const grace = time.Second
+
+// A Spec says what to run.
+type Spec struct {
+	Command string
+	Path    string // the PATH to search and pass on; the daemon's if empty
+	Dir     string // the home directory if empty
+	Env     map[string]string
+}
+
+// A Process is a running server. Its owner reads Stdout and Stderr to their
+// ends, and must call Stop even after it has exited.
+type Process struct {
+	Stdin, Stdout, Stderr *os.File
+	// Exited is closed once the process itself has ended.
+	Exited chan struct{}
+
+	cmd  *exec.Cmd
+	tree tree
+}
+
+// Start starts a process.
+func Start(spec Spec) (*Process, error) {
+	words, err := Split(spec.Command)
+	if err != nil {
+		return nil, err
+	}
+	file, err := spec.Find(words[0])
+	if err != nil {
+		return nil, err
+	}
+	// With pipes of our own, Wait does not wait for a grandchild that holds them.
+	inR, inW, inErr := os.Pipe()
+	outR, outW, outErr := os.Pipe()
+	errR, errW, errErr := os.Pipe()
+	defer closeAll(inR, outW, errW)
+	p := &Process{Stdin: inW, Stdout: outR, Stderr: errR, Exited: make(chan struct{})}
+	p.cmd = &exec.Cmd{Path: file, Args: words, Dir: spec.WorkDir(), Env: spec.environment(), Stdin: inR, Stdout: outW, Stderr: errW}
+	if err = errors.Join(inErr, outErr, errErr); err == nil {
+		p.tree, err = startTree(p.cmd)
+	}
+	if err != nil {
+		closeAll(inW, outR, errR)
+		return nil, err
+	}
+	go func() {
+		p.cmd.Wait()
+		close(p.Exited)
+	}()
+	return p, nil
+}
+
+// Outcome says how the process ended, once it has.
+func (p *Process) Outcome() string { return p.cmd.ProcessState.String() }
+
+// Stop ends the process and all that it started, gently at first, and returns
+// when it has exited.
+func (p *Process) Stop() {
+	p.tree.survey()
+	p.Stdin.Close()
+	p.await()
+	p.tree.terminate()
+	p.await()
+	p.tree.kill()
+	<-p.Exited
+}
+
+func (p *Process) await() {
+	select {
+	case <-p.Exited:
+	case <-time.After(grace):
+	}
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		f.Close()
+	}
+}
