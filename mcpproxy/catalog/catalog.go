@@ -1,0 +1,136 @@
+// Package catalog holds what each server offers: its last lists, kept on disk
+// so that they outlast the server, and the names under which agents see them.
+package catalog
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+// Limits on one list of one server.
+const (
+	MaxItems    = 10_000
+	MaxListSize = 64 << 20
+)
+
+// A List is one of the four lists that a server can have.
+type List int
+
+// The lists.
+const (
+	Tools List = iota
+	Prompts
+	Resources
+	Templates
+)
+
+// A Spelling is how the protocol and a policy speak of a list.
+type Spelling struct {
+	Method     string // that returns it
+	Field      string // of that method's result
+	Key        string // that names an item
+	Capability string // which also names its notification
+	Kind       statefs.Kind
+}
+
+// Lists spells each List.
+var Lists = [...]Spelling{
+	Tools:     {"tools/list", "tools", "name", "tools", statefs.KindTool},
+	Prompts:   {"prompts/list", "prompts", "name", "prompts", statefs.KindPrompt},
+	Resources: {"resources/list", "resources", "uri", "resources", statefs.KindResource},
+	Templates: {"resources/templates/list", "resourceTemplates", "uriTemplate", "resources", statefs.KindResource},
+}
+
+// Changed returns the method of the notification that the list has changed.
+func (s Spelling) Changed() string { return "notifications/" + s.Capability + "/list_changed" }
+
+// A Catalog is what a server said of itself when it was last asked. It is never
+// changed once it is shared.
+type Catalog struct {
+	Era          statefs.Era
+	Instructions string
+	Capabilities wire.Value
+	// Items holds each List, sorted by name.
+	Items [len(Lists)][]*Item
+}
+
+// NewItems checks and sorts the definitions in a list.
+func NewItems(list List, definitions []wire.Value) []*Item {
+	items := make([]*Item, len(definitions))
+	for i, definition := range definitions {
+		items[i] = newItem(list, definition)
+	}
+	slices.SortStableFunc(items, func(a, b *Item) int { return strings.Compare(a.Name, b.Name) })
+	for i := 1; i < len(items); i++ {
+		if items[i].Name == items[i-1].Name && items[i].Name != "" {
+			items[i].withhold("the server lists it more than once, and the first is used")
+		}
+	}
+	return items
+}
+
+// Offers reports whether the server declared a capability, or a part of one.
+func (c *Catalog) Offers(path ...string) bool {
+	v := c.Capabilities.Get(path...)
+	return v.Kind() == wire.KindObject || v.True()
+}
+
+func file(s statefs.Server) string { return statefs.CatalogDir + "/" + s.ID + ".json" }
+
+// source identifies the program or URL that a catalog came from.
+func source(s statefs.Server) string {
+	sum := sha256.Sum256([]byte(s.Command + "\x00" + s.URL))
+	return hex.EncodeToString(sum[:])
+}
+
+// Load returns a server's stored catalog. It is nil if there is none from the
+// server's present command or URL, or if the file is damaged: the server is
+// simply asked again.
+func Load(dir *statefs.Dir, s statefs.Server) *Catalog {
+	data, _ := dir.ReadFile(file(s), int64(len(Lists)+1)*MaxListSize)
+	v, _ := wire.ParseRelayed(data)
+	stored := v.Object()
+	if !stored.Get("source").Is(source(s)) {
+		return nil
+	}
+	c := &Catalog{
+		Era:          statefs.Era(stored.Get("era").Str()),
+		Instructions: stored.Get("instructions").Str(),
+		Capabilities: stored.Get("capabilities"),
+	}
+	for list, spelling := range Lists {
+		c.Items[list] = NewItems(List(list), slices.Collect(stored.Get(spelling.Field).Elements()))
+	}
+	return c
+}
+
+// Encode returns the catalog as it is stored, with each definition as the server wrote it.
+func (c *Catalog) Encode(s statefs.Server) []byte {
+	stored := wire.Object{
+		wire.Field("source", wire.String(source(s))),
+		wire.Field("era", wire.String(string(c.Era))),
+		wire.Field("instructions", wire.String(c.Instructions)),
+		wire.Field("capabilities", c.Capabilities.Object().Value()),
+	}
+	for list, items := range c.Items {
+		definitions := make([]wire.Value, len(items))
+		for i, item := range items {
+			definitions[i] = item.original
+		}
+		stored = append(stored, wire.Field(Lists[list].Field, wire.Array(definitions...)))
+	}
+	return stored.Value()
+}
+
+// Save stores what Encode returned.
+func Save(dir *statefs.Dir, s statefs.Server, encoded []byte) error {
+	return dir.WriteFile(file(s), encoded)
+}
+
+// Remove deletes a server's stored catalog.
+func Remove(dir *statefs.Dir, s statefs.Server) error { return dir.Remove(file(s)) }
