@@ -1,0 +1,143 @@
+package audit
+
+import (
+	"strings"
+
+	"github.com/steerholm/holm/keys"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+const (
+	maxArgNameSize   = 128
+	minValueSize     = 24 // no value is cut shorter; arguments are left out instead
+	summarySize      = 200
+	summaryValueSize = 80
+	// moreArgs stands in "truncated" for the arguments that were left out.
+	moreArgs = ellipsis
+)
+
+// An arg is an argument with its secrets masked.
+type arg struct {
+	name  string
+	value []byte // JSON; if it is longer than a record, only its beginning
+}
+
+func maskArgs(members wire.Object) []arg {
+	args := make([]arg, min(len(members), maxRecordSize/len(`"":0,`)))
+	for i := range args {
+		name := members[i].Name()
+		args[i] = arg{clip(keys.Mask(name), maxArgNameSize), appendMasked(nil, name, members[i].Value)}
+	}
+	return args
+}
+
+// appendMasked appends the value of a member, and stops once b is too long for a record.
+func appendMasked(b []byte, name string, v wire.Value) []byte {
+	if keys.NamesSecret(name) && v.Kind() > wire.KindBool {
+		return wire.AppendString(b, keys.Masked)
+	}
+	switch v.Kind() {
+	case wire.KindString:
+		// An escape takes at most six bytes, so a text cut here is still too long.
+		text := v.Head(6 * maxRecordSize)
+		return wire.AppendString(b, clip(keys.Mask(text), maxRecordSize+len(ellipsis)))
+	case wire.KindArray:
+		b = append(b, '[')
+		for element := range v.Elements() {
+			if b = append(appendMasked(b, "", element), ','); len(b) > maxRecordSize {
+				return b
+			}
+		}
+		return closeWith(b, ']')
+	case wire.KindObject:
+		b = append(b, '{')
+		for _, m := range v.Object() {
+			b = append(appendMasked(b, "", m.Key), ':')
+			if b = append(appendMasked(b, m.Name(), m.Value), ','); len(b) > maxRecordSize {
+				return b
+			}
+		}
+		return closeWith(b, '}')
+	}
+	return append(b, v[:min(len(v), maxRecordSize+1)]...)
+}
+
+// closeWith ends an array or object whose every element is followed by a comma.
+func closeWith(b []byte, bracket byte) []byte {
+	if b[len(b)-1] == ',' {
+		b = b[:len(b)-1]
+	}
+	return append(b, bracket)
+}
+
+// text returns a string's text, and the JSON of anything else.
+func (a arg) text(n int) string {
+	if a.value[0] == '"' {
+		return clip(wire.Value(a.value).Head(6*n), n)
+	}
+	return clip(string(a.value), n)
+}
+
+func summarize(args []arg) string {
+	var line strings.Builder
+	for _, a := range args {
+		if line.Len() > summarySize {
+			break
+		}
+		line.WriteString(" " + a.name + "=" + a.text(summaryValueSize))
+	}
+	return clip(strings.Map(func(r rune) rune { return max(r, ' ') }, strings.TrimPrefix(line.String(), " ")), summarySize)
+}
+
+// appendArgs appends "args", and "truncated" if need be, in at most room bytes.
+// Values longer than a common limit are cut to it, so the longest lose first.
+func appendArgs(b []byte, args []arg, room int) []byte {
+	room -= len(`,"args":{},"truncated":["` + moreArgs + `"]}`)
+	limit, kept := maxRecordSize, len(args)
+	if size(args, limit) > room {
+		limit = largest(minValueSize, maxRecordSize, func(limit int) bool { return size(args, limit) <= room })
+		kept = largest(0, len(args), func(n int) bool { return size(args[:n], limit) <= room })
+	}
+	var truncated []string
+	b = append(b, `,"args":{`...)
+	for _, a := range args[:kept] {
+		b = append(wire.AppendString(b, a.name), ':')
+		if len(a.value) > limit {
+			b, truncated = appendClipped(b, a.text(limit), limit), append(truncated, a.name)
+		} else {
+			b = append(b, a.value...)
+		}
+		b = append(b, ',')
+	}
+	if b = closeWith(b, '}'); kept < len(args) {
+		truncated = append(truncated, moreArgs)
+	}
+	if truncated != nil {
+		b = append(append(b, `,"truncated":`...), wire.Strings(truncated...)...)
+	}
+	return b
+}
+
+// size returns the bytes that args take when their values are cut to limit.
+func size(args []arg, limit int) (n int) {
+	var scratch [64]byte
+	for _, a := range args {
+		name := len(wire.AppendString(scratch[:0], a.name)) + 1
+		if n += name + min(len(a.value), limit) + 1; len(a.value) > limit {
+			n += name
+		}
+	}
+	return n
+}
+
+// largest returns a number from low to high that fits while the next does not, or else low.
+func largest(low, high int, fits func(int) bool) int {
+	for low < high {
+		if middle := (low + high + 1) / 2; fits(middle) {
+			low = middle
+		} else {
+			high = middle - 1
+		}
+	}
+	return low
+}

@@ -1,0 +1,154 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+const (
+	followEvery = 200 * time.Millisecond
+	// maxReadSize bounds how much of one file is read, should something else have enlarged it.
+	maxReadSize = 64 << 20
+)
+
+// An Entry is a record that has been read back. What is null in it is empty.
+type Entry struct {
+	Line             []byte // as stored, without the line feed
+	Time             time.Time
+	Agent, AgentID   string
+	Server, ServerID string
+	Kind, Tool       string
+	Decision         Decision
+	Reason           string
+	Result           Result
+	LatencyMS        float64
+	Summary          string
+}
+
+// parseEntry reports false for a line that is not a record, such as one torn by a crash.
+func parseEntry(line []byte) (Entry, bool) {
+	v, _ := wire.ParseRelayed(line)
+	o := v.Object()
+	text := func(name string) string { return o.Get(name).Str() }
+	e := Entry{
+		Line: v, Agent: text("agent"), AgentID: text("agent_id"), Server: text("server"), ServerID: text("server_id"),
+		Kind: text("kind"), Tool: text("tool"), Reason: text("reason"), Summary: text("args_summary"),
+		Decision: Decision(text("decision")), Result: Result(text("result")),
+	}
+	e.Time, _ = time.Parse(time.RFC3339, text("ts"))
+	e.LatencyMS, _ = strconv.ParseFloat(string(o.Get("latency_ms")), 64)
+	return e, o != nil
+}
+
+// A Position is a place in the log, between two lines.
+type Position struct {
+	file   int
+	offset int64
+}
+
+// readLines returns a file's whole lines from an offset on. A file that
+// retention has just deleted has none.
+func readLines(dir *statefs.Dir, at Position) ([]byte, error) {
+	f, err := dir.Open(fileName(at.file))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil || size <= at.offset {
+		return nil, err
+	}
+	if size-at.offset > maxReadSize {
+		return nil, errors.New(f.Name() + " is far larger than an audit file can be; move it away")
+	}
+	data := make([]byte, size-at.offset)
+	n, err := f.ReadAt(data, at.offset)
+	if err == io.EOF {
+		err = nil
+	}
+	return data[:bytes.LastIndexByte(data[:n], '\n')+1], err
+}
+
+// Tail returns the last n entries that are wanted, oldest first, and where the log ends.
+func Tail(dir *statefs.Dir, n int, wanted func(Entry) bool) (entries []Entry, end Position, err error) {
+	numbers, err := fileNumbers(dir)
+	if err != nil {
+		return nil, end, err
+	}
+	for _, number := range slices.Backward(numbers) {
+		data, err := readLines(dir, Position{file: number})
+		if err != nil {
+			return nil, end, err
+		}
+		if end.file == 0 {
+			end = Position{number, int64(len(data))}
+		}
+		for len(data) > 0 && len(entries) < n {
+			start := bytes.LastIndexByte(data[:len(data)-1], '\n') + 1
+			if e, ok := parseEntry(data[start:]); ok && wanted(e) {
+				entries = append(entries, e)
+			}
+			data = data[:start]
+		}
+		if len(entries) == n {
+			break
+		}
+	}
+	slices.Reverse(entries)
+	return entries, end, nil
+}
+
+// Follow passes each entry after a position to show, across files, until the
+// context ends or show fails.
+func Follow(ctx context.Context, dir *statefs.Dir, at Position, show func(Entry) error) error {
+	for {
+		// Listing comes first: a file is complete once a later one exists.
+		numbers, err := fileNumbers(dir)
+		if err != nil {
+			return err
+		}
+		data, err := readLines(dir, at)
+		if err != nil {
+			return err
+		}
+		at.offset += int64(len(data))
+		for line := range bytes.Lines(data) {
+			if e, ok := parseEntry(line); ok {
+				if err := show(e); err != nil {
+					return err
+				}
+			}
+		}
+		if next, _ := slices.BinarySearch(numbers, at.file+1); next < len(numbers) {
+			at = Position{file: numbers[next]}
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(followEvery):
+		}
+	}
+}
+
+// Usage returns how many files the log has, and their size in bytes.
+func Usage(dir *statefs.Dir) (files int, size int64, err error) {
+	numbers, err := fileNumbers(dir)
+	for _, number := range numbers {
+		if info, err := dir.Stat(fileName(number)); err == nil {
+			files, size = files+1, size+info.Size()
+		}
+	}
+	return files, size, err
+}
