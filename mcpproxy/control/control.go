@@ -1,0 +1,79 @@
+// Package control is the CLI's line to a running daemon: an owner-only Unix
+// socket, on which each request carries a token from the state directory.
+// Nothing of it can be reached through /mcp.
+//
+// A connection carries one JSON request and one JSON reply.
+package control
+
+import "time"
+
+const (
+	maxRequestSize = 64 << 10
+	patience       = 15 * time.Second
+)
+
+// An Op is what a request asks for.
+type Op string
+
+// The operations.
+const (
+	// Report asks only for the Status, which every reply carries.
+	Report Op = "status"
+	// Reload is answered once the daemon decides by what is on disk now.
+	Reload Op = "reload"
+	// Restart restarts the server with the id Target.
+	Restart Op = "restart"
+)
+
+// A Request is what the CLI sends.
+type Request struct {
+	Token  string `json:"token"` // filled in by Send
+	Op     Op     `json:"op"`
+	Target string `json:"target,omitempty"`
+}
+
+type reply struct {
+	Error  string  `json:"error,omitempty"`
+	Status *Status `json:"status,omitempty"`
+}
+
+// Status describes a running daemon.
+type Status struct {
+	PID     int       `json:"pid"`
+	Version string    `json:"version"`
+	URL     string    `json:"url"`
+	Started time.Time `json:"started"`
+	// Problems names what the owner has to mend, such as a policy that does not parse.
+	Problems []string                `json:"problems"`
+	Servers  map[string]ServerStatus `json:"servers"` // by id
+}
+
+// A State is where a server is in its life.
+type State string
+
+// The states. A server is Stopped when there is no daemon.
+const (
+	Starting State = "starting"
+	Running  State = "running"
+	Failed   State = "failed"
+	Stopped  State = "stopped"
+)
+
+// ServerStatus describes one server. Its texts are free of the server's secrets.
+type ServerStatus struct {
+	State    State     `json:"state"`
+	Since    time.Time `json:"since"`
+	Revision string    `json:"revision,omitempty"` // of the protocol
+	Error    string    `json:"error,omitempty"`    // why it last stopped
+	Stderr   string    `json:"stderr,omitempty"`   // the end of what it wrote before that
+	// NotRelayed says what agents do not get from the server, and why.
+	NotRelayed []string `json:"not_relayed,omitempty"`
+}
+
+// address is the file statefs.DaemonFile. It means something only while the
+// daemon's lock is held.
+type address struct {
+	PID    int    `json:"pid"`
+	Socket string `json:"socket"`
+	Token  string `json:"token"`
+}

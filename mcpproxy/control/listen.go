@@ -1,0 +1,130 @@
+package control
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/steerholm/holm/statefs"
+)
+
+const (
+	socketName = "daemon.sock"
+	// maxSocketPath is macOS's limit, the lowest of the three systems'.
+	maxSocketPath = 103
+)
+
+// A Listener is the daemon's end. While it is open, no other daemon can use the state directory.
+type Listener struct {
+	dir      *statefs.Dir
+	unlock   func()
+	socket   net.Listener
+	tempDir  string // holds the socket if the state directory's path is too long for one
+	token    string
+	handlers sync.WaitGroup
+}
+
+// Listen claims a state directory for this process. It holds the write lock
+// meanwhile, so a command finds either no daemon or one that it can reach.
+func Listen(dir *statefs.Dir) (*Listener, error) {
+	release, err := dir.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	l := &Listener{dir: dir, token: rand.Text()}
+	if l.unlock, err = dir.TryLock(statefs.DaemonLock); errors.Is(err, statefs.ErrLocked) {
+		other, _ := readAddress(dir)
+		return nil, fmt.Errorf("a daemon (pid %d) is already running on the state in %s", other.PID, dir.Path("."))
+	} else if err != nil {
+		return nil, err
+	}
+	if err := l.open(); err != nil {
+		l.Close()
+		return nil, fmt.Errorf("cannot open the control socket: %w", err)
+	}
+	return l, nil
+}
+
+func (l *Listener) open() (err error) {
+	path := l.dir.Path(socketName)
+	if len(path) > maxSocketPath {
+		if l.tempDir, err = os.MkdirTemp(shortTempDir(), "holm"); err != nil {
+			return err
+		}
+		path = filepath.Join(l.tempDir, socketName)
+	}
+	os.Remove(path) // left by a daemon that was killed
+	if l.socket, err = net.Listen("unix", path); err != nil {
+		return err
+	}
+	os.Chmod(path, 0o600) // for tidiness: the directory is what keeps others out
+	data, err := json.Marshal(address{PID: os.Getpid(), Socket: path, Token: l.token})
+	if err != nil {
+		return err
+	}
+	return l.dir.WriteFile(statefs.DaemonFile, data)
+}
+
+func shortTempDir() string {
+	if len(os.TempDir())+len("/holm4294967295/"+socketName) > maxSocketPath {
+		return "/tmp"
+	}
+	return os.TempDir()
+}
+
+// Serve answers requests in the background until Close.
+func (l *Listener) Serve(handle func(Request) (*Status, error)) {
+	l.handlers.Go(func() {
+		for {
+			conn, err := l.socket.Accept()
+			switch {
+			case err == nil:
+				l.handlers.Go(func() { l.answer(conn, handle) })
+			case errors.Is(err, net.ErrClosed):
+				return
+			default:
+				time.Sleep(50 * time.Millisecond) // out of descriptors, most likely
+			}
+		}
+	})
+}
+
+func (l *Listener) answer(conn net.Conn, handle func(Request) (*Status, error)) {
+	defer conn.Close()
+	conn.SetDeadline(time.Now().Add(patience))
+	var request Request
+	var out reply
+	err := json.NewDecoder(io.LimitReader(conn, maxRequestSize)).Decode(&request)
+	if err == nil && subtle.ConstantTimeCompare([]byte(request.Token), []byte(l.token)) != 1 {
+		err = errors.New("wrong control token")
+	}
+	if err == nil {
+		out.Status, err = handle(request)
+	}
+	if err != nil {
+		out.Error = err.Error()
+	}
+	json.NewEncoder(conn).Encode(out)
+}
+
+// Close stops answering, and gives up the state directory.
+func (l *Listener) Close() {
+	if l.socket != nil {
+		l.socket.Close()
+	}
+	l.handlers.Wait()
+	if l.tempDir != "" {
+		os.Remove(l.tempDir)
+	}
+	l.dir.Remove(statefs.DaemonFile)
+	l.unlock()
+}

@@ -1,0 +1,78 @@
+package control
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/steerholm/holm/statefs"
+)
+
+// ErrNotRunning means that no daemon holds the state directory.
+var ErrNotRunning = errors.New("the daemon is not running")
+
+// Send makes one request of the daemon that runs on dir. The caller must not
+// hold the write lock.
+func Send(dir *statefs.Dir, request Request) (*Status, error) {
+	out, err := exchange(dir, request)
+	if err != nil && !errors.Is(err, ErrNotRunning) {
+		// It may just have been on its way out, or another on its way in.
+		time.Sleep(100 * time.Millisecond)
+		if _, again := find(dir); errors.Is(again, ErrNotRunning) {
+			return nil, again
+		}
+		return nil, fmt.Errorf("the daemon is running but does not answer: %w", err)
+	}
+	if err == nil && out.Status == nil {
+		err = errors.New(out.Error)
+	}
+	return out.Status, err
+}
+
+func exchange(dir *statefs.Dir, request Request) (out reply, err error) {
+	daemon, err := find(dir)
+	if err != nil {
+		return out, err
+	}
+	conn, err := net.DialTimeout("unix", daemon.Socket, patience)
+	if err != nil {
+		return out, err
+	}
+	defer conn.Close()
+	conn.SetDeadline(time.Now().Add(patience))
+	request.Token = daemon.Token
+	if err := json.NewEncoder(conn).Encode(request); err != nil {
+		return out, err
+	}
+	err = json.NewDecoder(conn).Decode(&out)
+	return out, err
+}
+
+// find asks the daemon's lock whether one is running. Trying that lock is safe
+// only under the write lock, without which no daemon tries it.
+func find(dir *statefs.Dir) (address, error) {
+	release, err := dir.Lock()
+	if err != nil {
+		return address{}, err
+	}
+	defer release()
+	unlock, err := dir.TryLock(statefs.DaemonLock)
+	switch {
+	case err == nil:
+		unlock()
+		return address{}, ErrNotRunning
+	case errors.Is(err, statefs.ErrLocked):
+		return readAddress(dir)
+	}
+	return address{}, err
+}
+
+func readAddress(dir *statefs.Dir) (a address, err error) {
+	data, err := dir.ReadFile(statefs.DaemonFile, maxRequestSize)
+	if err == nil {
+		err = json.Unmarshal(data, &a)
+	}
+	return a, err
+}
