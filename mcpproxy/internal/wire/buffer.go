@@ -116,7 +116,9 @@ func (b *Buffer) ReadLine(in *bufio.Reader) (tail []byte, err error) {
 	for {
 		part, readErr := in.ReadSlice('\n')
 		if err == nil {
-			_, err = b.Write(part)
+			if _, err = b.Write(part); err != nil {
+				tail = append(tail, b.Bytes[max(0, len(b.Bytes)-tailSize):]...)
+			}
 		}
 		if err != nil {
 			tail = append(tail, part[max(0, len(part)-tailSize):]...)

@@ -52,8 +52,7 @@ func DecodeHeader(value string) (text string, ok bool) {
 
 func unwrap(value string) (inner string, wrapped bool) {
 	inner, starts := strings.CutPrefix(value, base64Start)
-	inner, ends := strings.CutSuffix(inner, base64End)
-	return inner, starts && ends
+	return strings.TrimSuffix(inner, base64End), starts && strings.HasSuffix(value, base64End)
 }
 
 func plainHeader(value string) bool {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -48,7 +49,9 @@ func (r *EventReader) Next(data *Buffer) (eventType string, err error) {
 		case "event":
 			eventType = value
 		case "id":
-			id = value
+			if !strings.Contains(value, "\x00") {
+				id = value
+			}
 		case "retry":
 			if ms, err := strconv.ParseUint(value, 10, 32); err == nil {
 				r.Retry = time.Duration(ms) * time.Millisecond
