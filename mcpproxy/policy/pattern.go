@@ -47,12 +47,8 @@ func pathMode() glob.Mode {
 func compileArg(source statefs.ArgPolicy) (*argPolicy, error) {
 	p := &argPolicy{source: source}
 	if source.Match == statefs.Regex {
-		// Compiling it alone first keeps "a)|(b" from escaping the anchor.
-		_, err := regexp.Compile(source.Pattern)
-		if err == nil {
-			p.regex, err = regexp.Compile(`\A(?:` + source.Pattern + `)`)
-		}
-		if err != nil {
+		var err error
+		if p.regex, err = regexp.Compile(source.Pattern); err != nil {
 			return nil, fmt.Errorf("the pattern for %q is not a regular expression in Go's syntax: %w", source.Arg, err)
 		}
 		return p, nil
@@ -100,9 +96,12 @@ func (p *argPolicy) check(args wire.Object, resolve Resolver) fault {
 
 func (p *argPolicy) match(text string, resolve Resolver) fault {
 	switch {
-	case p.regex != nil && p.regex.MatchString(text):
-		return none
 	case p.regex != nil:
+		// The leftmost match is at the start if any is. Wrapping the pattern in
+		// an anchor instead would let it quote or close the wrapper.
+		if at := p.regex.FindStringIndex(text); at != nil && at[0] == 0 {
+			return none
+		}
 		return mismatch
 	case !p.glob.Match(text):
 		if glob.Climbs(text) {
