@@ -58,11 +58,14 @@ func (d *Dir) Config() (*Config, error) {
 // SaveConfig replaces config.json. The caller has held the lock since it read c.
 func (d *Dir) SaveConfig(c *Config) error { return save(d, configFile, c, parseConfig) }
 
-// save writes a document only if it will be read back.
+// save writes a document only if it will be read back, and with its defaults filled in.
 func save[T any](d *Dir, name string, doc *T, parse func([]byte) (*T, error)) error {
 	data, err := encode(doc)
 	if err == nil {
-		_, err = parse(data)
+		doc, err = parse(data)
+	}
+	if err == nil {
+		data, err = encode(doc)
 	}
 	if err != nil {
 		return d.failed("write", name, err)
@@ -77,6 +80,12 @@ func parseConfig(data []byte) (*Config, error) {
 	}
 	if c.Servers == nil {
 		c.Servers = map[string]Server{}
+	}
+	for name, s := range c.Servers {
+		if s.Env == nil {
+			s.Env = map[string]string{}
+			c.Servers[name] = s
+		}
 	}
 	if c.Agents == nil {
 		c.Agents = map[string]Agent{}

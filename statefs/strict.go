@@ -149,5 +149,9 @@ func encode[T any](doc *T) ([]byte, error) {
 	if out.Len() > maxDocumentSize {
 		return nil, tooLarge(maxDocumentSize)
 	}
+	// encoding/json writes this escape only in place of a byte that it drops.
+	if bytes.Contains(bytes.ReplaceAll(out.Bytes(), []byte(`\\`), nil), []byte(`\ufffd`)) {
+		return nil, errors.New("a value is not UTF-8 text, which is all that JSON can hold")
+	}
 	return out.Bytes(), nil
 }
