@@ -64,8 +64,15 @@ func isDir(path string) bool {
 // Find returns the file that would run for a command's first word. Relative
 // entries of PATH are skipped: they would run whatever lies in the working directory.
 func (s Spec) Find(program string) (string, error) {
-	if !isDir(s.WorkDir()) {
-		return "", fmt.Errorf("the working directory %s does not exist", s.WorkDir())
+	// A first word such as TOKEN=secret is a shell's assignment, and its value is not to be shown.
+	if name, _, assigns := strings.Cut(program, "="); assigns && filepath.Base(name) == name {
+		return "", fmt.Errorf("the command begins by setting %s, which needs a shell; use --env", name)
+	}
+	switch dir := s.WorkDir(); {
+	case s.Dir != "" && !filepath.IsAbs(dir):
+		return "", fmt.Errorf("the working directory %s is not an absolute path", dir)
+	case !isDir(dir):
+		return "", fmt.Errorf("the working directory %s does not exist", dir)
 	}
 	if filepath.Base(program) != program {
 		if !filepath.IsAbs(program) {
@@ -81,10 +88,6 @@ func (s Spec) Find(program string) (string, error) {
 		if file, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
 			return file, nil
 		}
-	}
-	// A first word such as TOKEN=secret is a shell's assignment, and its value is not to be shown.
-	if name, _, assigns := strings.Cut(program, "="); assigns {
-		return "", fmt.Errorf("the command begins by setting %s, which needs a shell; use --env", name)
 	}
 	return "", fmt.Errorf("the program %q was not found on PATH", program)
 }

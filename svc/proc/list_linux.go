@@ -18,7 +18,7 @@ func listProcesses() (all []relative) {
 		// The program's name comes first, in parentheses, and may hold anything.
 		fields := string(stat[bytes.LastIndexByte(stat, ')')+1:])
 		p, state := relative{pid: pid}, ""
-		if _, err := fmt.Sscan(fields, &state, &p.parent, &p.group); err == nil {
+		if _, err := fmt.Sscan(fields, &state, &p.parent, &p.group, &p.session); err == nil {
 			all = append(all, p)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 type tree struct{ groups map[int]bool }
 
 // A relative is another process as the system lists it.
-type relative struct{ pid, parent, group int }
+type relative struct{ pid, parent, group, session int }
 
 func startTree(cmd *exec.Cmd) (tree, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -23,13 +23,14 @@ func startTree(cmd *exec.Cmd) (tree, error) {
 }
 
 // survey adds the groups that descendants have moved to. It must run while
-// their parents live, because an orphan does not say whose it was.
+// their parents live, because an orphan in a session of its own does not say
+// whose it was. A session has the number of its first group.
 func (t tree) survey() {
 	all, members := listProcesses(), map[int]bool{}
 	for grew := true; grew; {
 		grew = false
 		for _, p := range all {
-			if !members[p.pid] && p.group > 1 && (t.groups[p.group] || members[p.parent]) {
+			if !members[p.pid] && p.group > 1 && (t.groups[p.group] || t.groups[p.session] || members[p.parent]) {
 				members[p.pid], t.groups[p.group], grew = true, true, true
 			}
 		}
@@ -38,12 +39,10 @@ func (t tree) survey() {
 
 func (t tree) terminate() { t.signal(syscall.SIGTERM) }
 
-func (t tree) kill() {
-	t.survey()
-	t.signal(syscall.SIGKILL)
-}
+func (t tree) kill() { t.signal(syscall.SIGKILL) }
 
 func (t tree) signal(sig syscall.Signal) {
+	t.survey()
 	for group := range t.groups {
 		if syscall.Kill(-group, sig) == syscall.ESRCH {
 			delete(t.groups, group) // its number may be reused
