@@ -52,6 +52,13 @@ func paramHeaders(schema wire.Value) ([]ParamHeader, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`its "x-mcp-header" %w`, err)
 	}
+	seen := map[string]bool{}
+	for _, h := range headers {
+		if seen[h.Name] {
+			return nil, fmt.Errorf(`its "x-mcp-header" on %.40q is used twice`, h.path[len(h.path)-1])
+		}
+		seen[h.Name] = true
+	}
 	return headers, nil
 }
 
@@ -63,8 +70,6 @@ func appendHeaders(headers []ParamHeader, schema wire.Value, path []string) (_ [
 			switch kind := property.Value.Get("type"); {
 			case !statefs.IsHeaderName(mark.Str()):
 				return nil, fmt.Errorf("on %.40q is not a header name", property.Name())
-			case slices.ContainsFunc(headers, func(h ParamHeader) bool { return h.Name == name }):
-				return nil, fmt.Errorf("on %.40q is used twice", property.Name())
 			case slices.ContainsFunc([]string{"number", "object", "array", "null"}, kind.Is):
 				return nil, fmt.Errorf("on %.40q is not on a string, an integer or a boolean", property.Name())
 			}
