@@ -38,9 +38,13 @@ func appendMasked(b []byte, name string, v wire.Value) []byte {
 	}
 	switch v.Kind() {
 	case wire.KindString:
-		// An escape takes at most six bytes, so a text cut here is still too long.
-		text := v.Head(6 * maxRecordSize)
-		return wire.AppendString(b, clip(keys.Mask(text), maxRecordSize+len(ellipsis)))
+		// An escape takes at most six bytes, so a text cut here is still too long,
+		// unless masking shortens it. Then the cut would go unmarked.
+		text := keys.Mask(v.Head(6 * maxRecordSize))
+		if len(text) < maxRecordSize && len(v) > 6*maxRecordSize {
+			text = keys.Mask(v.Str())
+		}
+		return wire.AppendString(b, clip(text, maxRecordSize+len(ellipsis)))
 	case wire.KindArray:
 		b = append(b, '[')
 		for element := range v.Elements() {

@@ -208,13 +208,14 @@ func (l *Log) expired(t, now time.Time) bool {
 }
 
 // prune deletes the oldest files, but never the current one. One that cannot be
-// deleted is tried again the next time.
+// deleted is tried again the next time. The zero retention deletes nothing.
 func (l *Log) prune(now time.Time) {
 	l.pruned = now
 	numbers, _ := fileNumbers(l.dir)
 	for i, number := range numbers {
 		info, err := l.dir.Stat(fileName(number))
-		if err == nil && number < l.number && (len(numbers)-i > l.retention.MaxFiles || l.expired(info.ModTime(), now)) {
+		surplus := l.retention.MaxFiles > 0 && len(numbers)-i > l.retention.MaxFiles
+		if err == nil && number < l.number && (surplus || l.expired(info.ModTime(), now)) {
 			l.dir.Remove(fileName(number))
 		}
 	}
