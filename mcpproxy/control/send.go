@@ -25,7 +25,7 @@ func Send(dir *statefs.Dir, request Request) (*Status, error) {
 		}
 		return nil, fmt.Errorf("the daemon is running but does not answer: %w", err)
 	}
-	if err == nil && out.Status == nil {
+	if err == nil && (out.Error != "" || out.Status == nil) {
 		err = errors.New(out.Error)
 	}
 	return out.Status, err
