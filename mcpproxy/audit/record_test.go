@@ -65,6 +65,9 @@ func TestLongestValuesAreCutFirst(t *testing.T) {
 		if err != nil || got.Args.Path != "/p/a" || !slices.Equal(got.Truncated, c.truncated) || len(line) < 7000 || len(line) >= 8<<10 {
 			t.Errorf("%.20s: %+v in %d bytes, %v", c.rest, got, len(line), err)
 		}
+		if bytes.Contains(line, []byte("steer_sk_a")) {
+			t.Error("a key shows in a value that was cut")
+		}
 	}
 }
 
