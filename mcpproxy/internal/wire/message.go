@@ -112,3 +112,8 @@ func Strings(texts ...string) Value {
 func (v Value) Holds(text string) bool {
 	return slices.ContainsFunc(slices.Collect(v.Elements()), func(e Value) bool { return e.Is(text) })
 }
+
+// Identity returns how holm introduces itself, to agents and to servers.
+func Identity(version string) Value {
+	return Object{Field("name", String("steerholm")), Field("version", String(version))}.Value()
+}

@@ -1,0 +1,282 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+const (
+	// maxQueued bounds the bytes that wait for one call's agent. Beyond it,
+	// everything but the response is dropped.
+	maxQueued = 1 << 20
+	// inputPatience is the least time that a person has to answer the server.
+	inputPatience = 10 * time.Minute
+	forever       = 100 * 365 * 24 * time.Hour
+)
+
+// A Request is a request in a form that belongs to neither era.
+type Request struct {
+	AgentID string // empty for holm's own
+	Method  string
+	Params  wire.Object // without "_meta"
+	Meta    wire.Object // without the protocol's own keys
+	// Progress asks for progress notifications.
+	Progress bool
+
+	// What only a modern server is told.
+	Capabilities wire.Object
+	LogLevel     string
+	Headers      []catalog.ParamHeader
+}
+
+// A Call is a request that is on its way. One goroutine reads it with Next, and closes it.
+type Call struct {
+	// Era is the era that the server answers in.
+	Era statefs.Era
+
+	conn    *conn
+	id      int64
+	request Request
+	silence time.Duration
+	wake    chan struct{}
+	current wire.Buffer        // holds the message that Next last returned
+	hangUp  context.CancelFunc // ends the HTTP exchange
+
+	mu       sync.Mutex
+	heard    time.Time
+	queue    []delivery
+	queued   int
+	asks     []wire.Value // ids of the server's requests that await an answer
+	finished bool         // nothing more is taken from the server
+	answered bool
+	err      error
+}
+
+type delivery struct {
+	message wire.Message
+	buffer  wire.Buffer
+}
+
+func (c *conn) call(request Request, silence time.Duration) *Call {
+	return c.callIn(c.era, request, silence)
+}
+
+// callIn gives the request an id, which is also its progress token, that no
+// other call on this conn has had. So nothing that an agent chose reaches the
+// server as a name for a call.
+func (c *conn) callIn(era statefs.Era, request Request, silence time.Duration) *Call {
+	call := &Call{Era: era, conn: c, request: request, silence: silence, heard: time.Now(), wake: make(chan struct{}, 1)}
+	c.mu.Lock()
+	alive := c.pending != nil
+	if alive {
+		c.lastID++
+		call.id = c.lastID
+		c.pending[call.id] = call
+		c.serving(request.AgentID)
+	}
+	c.mu.Unlock()
+	if alive {
+		c.transport.request(call, call.message())
+	} else {
+		call.abort(c.failure())
+	}
+	return call
+}
+
+func (call *Call) message() wire.Message {
+	r := call.request
+	m, meta := wire.Message{ID: wire.Int(call.id), Method: r.Method, Params: r.Params}, r.Meta
+	if r.Progress {
+		meta = meta.With("progressToken", m.ID)
+	}
+	if call.Era == statefs.Modern {
+		meta = append(slices.Clip(meta),
+			wire.Field(mcp.MetaKeyProtocolVersion, wire.String(wire.Modern)),
+			wire.Field(mcp.MetaKeyClientCapabilities, r.Capabilities.Value()),
+			wire.Field(mcp.MetaKeyClientInfo, wire.Identity(call.conn.server.host.Version)))
+		if r.LogLevel != "" {
+			meta = meta.With(mcp.MetaKeyLogLevel, wire.String(r.LogLevel))
+		}
+	}
+	if meta != nil {
+		m.Params = m.Params.With("_meta", meta.Value())
+	}
+	return m
+}
+
+// deliver queues a message for the call, and reports whether it took it.
+func (call *Call) deliver(m wire.Message, buffer wire.Buffer) bool {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if call.finished {
+		return false
+	}
+	call.heard = time.Now()
+	switch {
+	case m.Method == "":
+		call.finished, call.answered = true, true
+	case call.queued > maxQueued:
+		return false
+	case m.IsRequest():
+		call.asks = append(call.asks, slices.Clone(m.ID))
+	case m.Method == "notifications/cancelled":
+		call.takeAsk(m.Params.Get("requestId"))
+	}
+	call.queue, call.queued = append(call.queue, delivery{m, buffer}), call.queued+len(buffer.Bytes)
+	signal(call.wake)
+	return true
+}
+
+// abort makes the call fail, unless it has its answer.
+func (call *Call) abort(err error) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if !call.finished {
+		call.finished, call.err = true, err
+		signal(call.wake)
+	}
+}
+
+func (call *Call) isFinished() bool {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	return call.finished
+}
+
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// Next returns the call's next message: notifications and requests, and last
+// the response. If none has come by the given time, it returns nil.
+func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error) {
+	call.current.Release()
+	for {
+		m, left, err := call.poll()
+		if m != nil || err != nil {
+			return m, err
+		}
+		if left = min(left, time.Until(by)); left <= 0 {
+			return nil, nil
+		}
+		timer := time.NewTimer(left)
+		select {
+		case <-call.wake:
+		case <-timer.C:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if timer.Stop(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// poll returns a message, or a failure, or how long the server may still be silent.
+func (call *Call) poll() (*wire.Message, time.Duration, error) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if len(call.queue) > 0 {
+		next := &call.queue[0]
+		call.queue, call.queued, call.current = call.queue[1:], call.queued-len(next.buffer.Bytes), next.buffer
+		return &next.message, 0, nil
+	}
+	limit := call.silence
+	if len(call.asks) > 0 {
+		limit = max(limit, inputPatience)
+	}
+	left := limit - time.Since(call.heard)
+	if left <= 0 && call.err == nil {
+		return nil, 0, fmt.Errorf("it was silent for %v, so the request timed out", limit)
+	}
+	return nil, left, call.err
+}
+
+// Respond answers one of the server's requests, once. Any goroutine may call it.
+func (call *Call) Respond(response wire.Message) {
+	call.mu.Lock()
+	awaited := call.takeAsk(response.ID)
+	call.heard = time.Now()
+	call.mu.Unlock()
+	if awaited {
+		signal(call.wake)
+		call.conn.transport.tell(response)
+	}
+}
+
+func (call *Call) takeAsk(id wire.Value) bool {
+	before := len(call.asks)
+	call.asks = slices.DeleteFunc(call.asks, func(ask wire.Value) bool { return slices.Equal(ask, id) })
+	return len(call.asks) < before
+}
+
+// Close releases the call. If it has no answer yet, the server is told to stop work on it.
+func (call *Call) Close() {
+	c := call.conn
+	c.mu.Lock()
+	delete(c.pending, call.id)
+	c.mu.Unlock()
+
+	call.mu.Lock()
+	queue, asks, answered := call.queue, call.asks, call.answered
+	call.queue, call.asks, call.finished = nil, nil, true
+	call.mu.Unlock()
+	call.current.Release()
+	for _, d := range queue {
+		d.buffer.Release()
+	}
+	for _, id := range asks {
+		c.transport.tell(wire.Message{ID: id, Error: wire.Errorf(jsonrpc.CodeInternalError, nil, "the call that this request belongs to has ended")})
+	}
+	// The protocol forbids cancelling a handshake.
+	opening := call.request.Method == "initialize" || call.request.Method == "server/discover"
+	if !answered && call.id != 0 && c.transport.withdraw(call) && !opening {
+		c.transport.tell(wire.Message{Method: "notifications/cancelled", Params: wire.Object{wire.Field("requestId", wire.Int(call.id))}})
+	}
+}
+
+// A Refusal is a JSON-RPC error with which a server answered one of holm's own requests.
+type Refusal struct{ wire.Message }
+
+func (r Refusal) Error() string {
+	return fmt.Sprintf("it answered error %d, %.300q", r.ErrorCode(), r.Message.Error.Get("message").Str())
+}
+
+// await returns the next message with the given method, or else the response.
+func (call *Call) await(ctx context.Context, method string) (*wire.Message, error) {
+	for {
+		m, err := call.Next(ctx, time.Now().Add(forever))
+		switch {
+		case err != nil:
+			return nil, err
+		case m == nil:
+		case m.Error != nil:
+			return nil, Refusal{*m}
+		case m.Method == method || m.Method == "":
+			return m, nil
+		}
+	}
+}
+
+// result waits for the result of one of holm's own requests, and closes the call.
+func (call *Call) result(ctx context.Context) (wire.Value, error) {
+	defer call.Close()
+	m, err := call.await(ctx, "")
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", call.request.Method, err)
+	}
+	return m.Result, nil
+}

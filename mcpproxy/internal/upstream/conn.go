@@ -1,0 +1,232 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+// maxMessageSize bounds one message from a server.
+const maxMessageSize = 64 << 20
+
+// A transport carries messages to a server, and hands what comes back to conn.receive.
+type transport interface {
+	// request sends a call's message, without waiting.
+	request(call *Call, m wire.Message)
+	// withdraw gives up on a call, and reports whether the server must be told.
+	withdraw(call *Call) (tell bool)
+	// tell sends a notification or a response, without waiting.
+	tell(m wire.Message)
+	// close returns when nothing of the transport is left. The conn has failed by then.
+	close()
+}
+
+// A conn is one process, or one run of sessions with a remote server.
+type conn struct {
+	server    *Server
+	settings  Settings        // as they were at the start
+	ctx       context.Context // ends when the conn fails, with the reason as its cause
+	fail      context.CancelCauseFunc
+	transport transport
+	stderr    tail
+	tasks     sync.WaitGroup
+
+	era     statefs.Era // fixed by the handshake
+	agreed  atomic.Pointer[agreement]
+	lists   [len(catalog.Lists)]follower
+	watched map[string]func() // ends the subscription to a URI; guarded by server.watchMu
+
+	mu      sync.Mutex
+	lastID  int64
+	pending map[int64]*Call // nil once the conn has failed
+	// servedOnly is the one agent that has ever called, or manyAgents.
+	servedOnly string
+}
+
+const manyAgents = "*"
+
+func (s *Server) newConn(attempt context.Context, settings Settings) *conn {
+	c := &conn{server: s, settings: settings, pending: map[int64]*Call{}, watched: map[string]func(){}}
+	c.ctx, c.fail = context.WithCancelCause(attempt)
+	for list := range c.lists {
+		c.lists[list].wake = make(chan struct{}, 1)
+	}
+	context.AfterFunc(c.ctx, func() {
+		c.mu.Lock()
+		pending := c.pending
+		c.pending = nil
+		c.mu.Unlock()
+		for _, call := range pending {
+			call.abort(c.failure())
+		}
+	})
+	return c
+}
+
+var errStopped = errors.New("it was stopped")
+
+func (c *conn) failure() error {
+	if err := context.Cause(c.ctx); err != context.Canceled {
+		return err
+	}
+	return errStopped
+}
+
+// background runs a task that ends when the conn fails.
+func (c *conn) background(task func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() == nil {
+		c.tasks.Go(task)
+	}
+}
+
+func (c *conn) close() {
+	c.mu.Lock()
+	c.fail(errStopped)
+	c.mu.Unlock()
+	if c.transport != nil {
+		c.transport.close()
+	}
+	c.tasks.Wait()
+}
+
+func (c *conn) newBuffer() wire.Buffer {
+	return wire.Buffer{Limit: maxMessageSize, Budget: c.server.host.Budget}
+}
+
+// receive takes a message from the server, and the buffer that holds it. stream
+// is the call on whose HTTP response it came, if any.
+func (c *conn) receive(buffer wire.Buffer, stream *Call) error {
+	v, err := wire.ParseRelayed(buffer.Bytes)
+	var m wire.Message
+	if err == nil {
+		m, err = wire.Decode(v)
+	}
+	if err != nil {
+		buffer.Release()
+		return err
+	}
+	if call := c.route(m, stream); call == nil || !call.deliver(m, buffer) {
+		c.handleUnclaimed(m, call != nil)
+		buffer.Release()
+	}
+	return nil
+}
+
+// route returns the call that a message belongs to, or nil.
+func (c *conn) route(m wire.Message, stream *Call) *Call {
+	switch m.Method {
+	case "":
+		if m.ID == nil {
+			return stream // an error about a request that the server could not read
+		}
+		return c.find(m.ID)
+	case "notifications/progress":
+		return c.find(m.Params.Get("progressToken"))
+	case "notifications/subscriptions/acknowledged":
+		return c.find(m.Params.Get("_meta").Get(mcp.MetaKeySubscriptionID))
+	case "notifications/message", "notifications/cancelled", "sampling/createMessage", "elicitation/create":
+		if stream == nil {
+			stream = c.latestCallOf(c.soleAgent())
+		}
+		if stream != nil && stream.request.AgentID != "" {
+			return stream
+		}
+	}
+	return nil
+}
+
+func (c *conn) find(id wire.Value) *Call {
+	n, _ := id.Int()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pending[n]
+}
+
+// soleAgent returns the agent to which a message must belong although nothing
+// ties it to a call: the only one that holds a grant, if no other has ever
+// called. That just one call is in flight would prove nothing, since the
+// message may be a late one from a call that has ended.
+func (c *conn) soleAgent() string {
+	holders := c.server.state.Load().Holders
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(holders) != 1 || c.servedOnly != "" && c.servedOnly != holders[0] {
+		return ""
+	}
+	return holders[0]
+}
+
+// serving notes that the server works for an agent. The caller holds c.mu.
+func (c *conn) serving(agentID string) {
+	if c.servedOnly == "" {
+		c.servedOnly = agentID
+	} else if agentID != "" && agentID != c.servedOnly {
+		c.servedOnly = manyAgents
+	}
+}
+
+func (c *conn) latestCallOf(agentID string) (latest *Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, call := range c.pending {
+		if call.request.AgentID == agentID && (latest == nil || call.id > latest.id) {
+			latest = call
+		}
+	}
+	return latest
+}
+
+// handleUnclaimed deals with a message that no call has taken. dropped says
+// that it had a call, which has ended or is too far behind.
+func (c *conn) handleUnclaimed(m wire.Message, dropped bool) {
+	switch {
+	case m.IsRequest():
+		c.transport.tell(answerUnclaimed(m))
+	case dropped:
+	case m.Method == "notifications/resources/updated":
+		c.server.host.Updated(c.server, m.Params)
+	case m.Method == "notifications/message":
+		if agentID := c.soleAgent(); agentID != "" {
+			c.server.host.Logged(agentID, m.Params)
+		}
+	default:
+		for list, spelling := range catalog.Lists {
+			if m.Method == spelling.Changed() {
+				c.lists[list].markStale()
+			}
+		}
+	}
+}
+
+func answerUnclaimed(request wire.Message) wire.Message {
+	answer := wire.Message{ID: request.ID}
+	switch request.Method {
+	case "ping":
+		answer.Result = wire.Value(`{}`)
+	case "sampling/createMessage", "elicitation/create":
+		answer.Error = wire.Errorf(jsonrpc.CodeInvalidRequest, nil,
+			"Steerholm cannot tell which agent's call this request belongs to, so it asked none")
+	default:
+		answer.Error = wire.Errorf(jsonrpc.CodeMethodNotFound, nil, "Steerholm does not relay %.64q", request.Method)
+	}
+	return answer
+}
+
+// unreadable says why a message from the server cannot be relayed.
+func unreadable(err error) error {
+	if errors.Is(err, wire.ErrTooLarge) {
+		return fmt.Errorf("its answer is larger than the limit of %d MiB", maxMessageSize>>20)
+	}
+	return fmt.Errorf("its answer could not be read: %w", err)
+}

@@ -1,0 +1,261 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+const (
+	maxRedirects = 5
+	// maxTelling bounds the notifications and responses on their way at one time.
+	maxTelling = 256
+	// drainPatience is how long a stream may stay open after its answer. One that
+	// is read to its end leaves a connection that can be used again.
+	drainPatience = time.Second
+
+	eventStream = "text/event-stream"
+)
+
+// An httpTransport is a Streamable HTTP server. Each request is a POST of its own.
+type httpTransport struct {
+	conn    *conn
+	client  *http.Client
+	telling chan struct{} // a semaphore
+
+	renewing sync.RWMutex // held while a lost session is replaced; requests wait for that
+	session  atomic.Pointer[string]
+	checking atomic.Bool
+}
+
+func startHTTP(c *conn) error {
+	if err := statefs.CheckURL(c.settings.URL); err != nil {
+		return err
+	}
+	transport := &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: startPatience}).DialContext,
+		TLSHandshakeTimeout:    startPatience,
+		ForceAttemptHTTP2:      true,
+		MaxIdleConnsPerHost:    64,
+		IdleConnTimeout:        30 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+	}
+	h := &httpTransport{conn: c, client: &http.Client{Transport: transport, CheckRedirect: checkRedirect}, telling: make(chan struct{}, maxTelling)}
+	h.session.Store(new(string))
+	c.transport = h
+	return nil
+}
+
+// checkRedirect keeps headers and arguments at the origin that the owner named.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	switch first := via[0]; {
+	case next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host:
+		return fmt.Errorf("it redirects to another origin, %s://%s, where holm does not follow", next.URL.Scheme, next.URL.Host)
+	case next.Method != first.Method:
+		return fmt.Errorf("it redirects with HTTP %d, which would drop the request", next.Response.StatusCode)
+	case len(via) > maxRedirects:
+		return errors.New("it redirects without end")
+	}
+	return nil
+}
+
+// send makes a request whose headers are all holm's or the owner's, never an agent's.
+func (h *httpTransport) send(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, h.conn.settings.URL, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	header.Set("User-Agent", "steerholm/"+h.conn.server.host.Version)
+	for name, value := range h.conn.settings.Headers {
+		header.Set(name, value)
+	}
+	if header.Set("Accept", eventStream); method == http.MethodPost {
+		header.Set("Accept", "application/json, "+eventStream)
+		header.Set("Content-Type", "application/json")
+	}
+	response, err := h.client.Do(request)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err // the URL may hold a secret
+	}
+	return response, err
+}
+
+// legacyHeader names a session and its revision.
+func (h *httpTransport) legacyHeader(session string) http.Header {
+	header := http.Header{}
+	if session != "" {
+		header.Set(wire.HeaderSession, session)
+	}
+	if agreed := h.conn.agreed.Load(); agreed != nil {
+		header.Set(wire.HeaderVersion, agreed.revision)
+	}
+	return header
+}
+
+// modernHeader mirrors a request.
+func modernHeader(r Request) http.Header {
+	header := http.Header{wire.HeaderVersion: {wire.Modern}, wire.HeaderMethod: {r.Method}}
+	if key := wire.NameKey(r.Method); key != "" {
+		header.Set(wire.HeaderName, wire.EncodeHeader(r.Params.Get(key).Str()))
+	}
+	for _, param := range r.Headers {
+		if text, present := param.Value(r.Params.Get("arguments")); present {
+			header.Set(param.Name, wire.EncodeHeader(text))
+		}
+	}
+	return header
+}
+
+func (h *httpTransport) request(call *Call, m wire.Message) {
+	ctx, hangUp := context.WithCancel(h.conn.ctx)
+	call.hangUp = hangUp
+	h.conn.background(func() {
+		defer hangUp()
+		if err := h.exchange(ctx, call, m.Line()); err != nil && ctx.Err() == nil {
+			call.abort(err)
+			h.check()
+		}
+	})
+}
+
+// withdraw closes the call's stream, which is all that a modern server needs.
+func (h *httpTransport) withdraw(call *Call) (tell bool) {
+	call.hangUp()
+	return call.Era == statefs.Legacy
+}
+
+func (h *httpTransport) exchange(ctx context.Context, call *Call, body []byte) error {
+	response, session, err := h.post(ctx, call, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode/100 != 2:
+		return h.readRefusal(response, call)
+	case mediaType(response) == eventStream:
+		return h.readAnswerStream(ctx, response, call, session)
+	case mediaType(response) != "application/json":
+		return fmt.Errorf("it answered HTTP %d with the type %.60q, which is not MCP", response.StatusCode, mediaType(response))
+	}
+	buffer := h.conn.newBuffer()
+	if err = buffer.ReadBody(response.Body, response.ContentLength); err != nil {
+		buffer.Release()
+	} else if err = h.conn.receive(buffer, call); err == nil && !call.isFinished() {
+		err = errors.New("it is not the response to the request")
+	}
+	if err != nil {
+		return unreadable(err)
+	}
+	return nil
+}
+
+// post sends a request. One that is answered 404 for its session has not run,
+// and is the only kind that is ever sent again.
+func (h *httpTransport) post(ctx context.Context, call *Call, body []byte) (response *http.Response, session string, err error) {
+	if call.Era == statefs.Modern {
+		response, err = h.send(ctx, http.MethodPost, body, modernHeader(call.request))
+		return response, "", err
+	}
+	if call.request.Method == "initialize" {
+		if response, err = h.send(ctx, http.MethodPost, body, http.Header{}); err == nil {
+			session = response.Header.Get(wire.HeaderSession)
+			h.session.Store(&session)
+		}
+		return response, session, err
+	}
+	for renewed := false; ; renewed = true {
+		h.renewing.RLock()
+		current := h.session.Load()
+		h.renewing.RUnlock()
+		response, err = h.send(ctx, http.MethodPost, body, h.legacyHeader(*current))
+		if err != nil || response.StatusCode != http.StatusNotFound || *current == "" || renewed {
+			return response, *current, err
+		}
+		response.Body.Close()
+		if err := h.renew(current); err != nil {
+			return nil, "", err
+		}
+	}
+}
+
+// A statusError is an HTTP status that came instead of an answer.
+type statusError int
+
+func (s statusError) Error() string {
+	text := fmt.Sprintf("it answered HTTP %d %s", int(s), http.StatusText(int(s)))
+	if s == http.StatusUnauthorized || s == http.StatusForbidden {
+		text += "; it needs credentials that it accepts (--header)"
+	}
+	return text
+}
+
+// readRefusal passes on the JSON-RPC error in a response that is not 2xx. It
+// returns the status in any case, since that may mean that the session is lost.
+func (h *httpTransport) readRefusal(response *http.Response, call *Call) error {
+	const maxRefusalSize = 64 << 10
+	status := statusError(response.StatusCode)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalSize))
+	v, _ := wire.ParseRelayed(body)
+	m, err := wire.Decode(v)
+	aboutCall := call.Era == statefs.Modern || h.conn.find(m.ID) == call && !isOwn(call)
+	if err == nil && m.Error != nil && aboutCall && status != http.StatusUnauthorized && status != http.StatusForbidden {
+		if call.deliver(m, wire.Buffer{}); call.Era == statefs.Modern {
+			return nil
+		}
+	}
+	return status
+}
+
+func isOwn(call *Call) bool { return call.request.AgentID == "" }
+
+func mediaType(response *http.Response) string {
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	return mediaType
+}
+
+func (h *httpTransport) tell(m wire.Message) {
+	select {
+	case h.telling <- struct{}{}:
+		h.conn.background(func() {
+			h.tellNow(m)
+			<-h.telling
+		})
+	default:
+	}
+}
+
+func (h *httpTransport) tellNow(m wire.Message) error {
+	ctx, cancel := context.WithTimeout(h.conn.ctx, startPatience)
+	defer cancel()
+	response, err := h.send(ctx, http.MethodPost, m.Line(), h.legacyHeader(*h.session.Load()))
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func (h *httpTransport) close() {
+	if session := *h.session.Load(); session != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+		defer cancel()
+		if response, err := h.send(ctx, http.MethodDelete, nil, h.legacyHeader(session)); err == nil {
+			response.Body.Close()
+		}
+	}
+	h.client.CloseIdleConnections()
+}

@@ -1,0 +1,205 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+const (
+	// extrasPatience is how long a start waits for the other lists once it has the tools.
+	extrasPatience = time.Second
+	// refreshGap keeps a server that calls its list changed without end from taking a core.
+	refreshGap = 100 * time.Millisecond
+)
+
+// A follower keeps one of a conn's lists fresh.
+type follower struct {
+	wake chan struct{}
+	// The list is up to date when these are equal.
+	marked, fetched atomic.Int64
+}
+
+func (f *follower) markStale() {
+	f.marked.Add(1)
+	signal(f.wake)
+}
+
+func (c *conn) markAllStale() {
+	for list := range c.lists {
+		c.lists[list].markStale()
+	}
+}
+
+func (c *conn) refreshing() bool {
+	for list := range c.lists {
+		if f := &c.lists[list]; f.marked.Load() != f.fetched.Load() {
+			return true
+		}
+	}
+	return false
+}
+
+// Refresh asks again for a list whose changes the server does not announce.
+func (s *Server) Refresh(list catalog.List) {
+	if c := s.state.Load().conn; c != nil {
+		if capability := catalog.Lists[list].Capability; c.offers(capability) && !c.offers(capability, "listChanged") {
+			c.lists[list].markStale()
+		}
+	}
+}
+
+// followLists fetches the lists, and again whenever they change. It returns
+// once the tools are on disk.
+func (c *conn) followLists() error {
+	store := &listStore{conn: c, extras: make(chan struct{}, len(c.lists))}
+	if known := c.server.Catalog(); known != nil {
+		store.catalog, store.saved = *known, known.Encode(c.settings.Server)
+	}
+	for list := catalog.Tools + 1; int(list) < len(c.lists); list++ {
+		c.background(func() {
+			store.refresh(list)
+			store.extras <- struct{}{}
+			store.follow(list)
+		})
+	}
+	if err := store.refresh(catalog.Tools); err != nil {
+		return err
+	}
+	patience := time.After(extrasPatience)
+wait:
+	for range len(c.lists) - 1 {
+		select {
+		case <-store.extras:
+		case <-patience:
+			break wait
+		}
+	}
+	c.background(func() { store.follow(catalog.Tools) })
+	return store.open()
+}
+
+// A listStore gathers a conn's lists into one catalog.
+type listStore struct {
+	conn   *conn
+	extras chan struct{} // has one value for each list but the tools that has been asked for once
+
+	mu      sync.Mutex
+	catalog catalog.Catalog
+	saved   []byte
+	opened  bool // the first lists are in, so each change is published
+}
+
+func (s *listStore) follow(list catalog.List) {
+	c := s.conn
+	for pause := refreshGap; ; {
+		select {
+		case <-c.lists[list].wake:
+		case <-c.ctx.Done():
+			return
+		}
+		if s.refresh(list) == nil {
+			pause = refreshGap
+		} else {
+			pause = longer(pause)
+			signal(c.lists[list].wake)
+		}
+		sleep(c.ctx, pause)
+	}
+}
+
+// refresh fetches a list. If that fails, the last one stays.
+func (s *listStore) refresh(list catalog.List) error {
+	c := s.conn
+	marked := c.lists[list].marked.Load()
+	definitions, err := c.fetch(list)
+	if err == nil {
+		err = s.put(list, catalog.NewItems(list, definitions))
+	}
+	c.lists[list].fetched.Store(marked)
+	c.server.update(c.ctx, func(st *state) {
+		if st.listErrors[list] = ""; err != nil {
+			st.listErrors[list] = st.Mask(err.Error())
+		}
+	})
+	return err
+}
+
+func (s *listStore) put(list catalog.List, items []*catalog.Item) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.catalog.Items[list] = items; !s.opened {
+		return nil
+	}
+	return s.publish()
+}
+
+func (s *listStore) open() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.opened = true
+	return s.publish()
+}
+
+// publish stores the catalog if it is new, and only then shows it to agents.
+func (s *listStore) publish() error {
+	c, next := s.conn, s.catalog
+	agreed := c.agreed.Load()
+	next.Era, next.Instructions, next.Capabilities = c.era, agreed.instructions, agreed.capabilities
+	encoded := next.Encode(c.settings.Server)
+	if c.ctx.Err() != nil || bytes.Equal(encoded, s.saved) {
+		return context.Cause(c.ctx)
+	}
+	if err := catalog.Save(c.server.host.Dir, c.settings.Server, encoded); err != nil {
+		return err
+	}
+	s.saved = encoded
+	c.server.update(c.ctx, func(st *state) { st.catalog = &next })
+	c.server.host.Changed()
+	return nil
+}
+
+// fetch returns all pages of a list. Tools are asked for even if the server did
+// not declare them, as some forget to.
+func (c *conn) fetch(list catalog.List) (definitions []wire.Value, err error) {
+	spelling := catalog.Lists[list]
+	declared := c.offers(spelling.Capability)
+	if !declared && list != catalog.Tools {
+		return nil, nil
+	}
+	params, seen, size := wire.Object{}, map[string]bool{}, 0
+	for {
+		page, err := c.call(Request{Method: spelling.Method, Params: params}, setupPatience).result(c.ctx)
+		if refusal, ok := errors.AsType[Refusal](err); ok && (!declared || refusal.ErrorCode() == jsonrpc.CodeMethodNotFound) {
+			return definitions, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		items, cursor := page.Get(spelling.Field), page.Get("nextCursor")
+		if page.Kind() != wire.KindObject || !items.Missing() && items.Kind() != wire.KindArray {
+			return nil, fmt.Errorf("%s: its answer holds no list", spelling.Method)
+		}
+		for definition := range items.Elements() {
+			if definitions = append(definitions, definition); len(definitions) > catalog.MaxItems {
+				break
+			}
+		}
+		if size += len(page); len(definitions) > catalog.MaxItems || len(seen) > catalog.MaxItems || size > catalog.MaxListSize {
+			return nil, fmt.Errorf("%s: the list is past the limit of %d items or %d MiB", spelling.Method, catalog.MaxItems, catalog.MaxListSize>>20)
+		}
+		if cursor.Str() == "" || seen[cursor.Str()] {
+			return definitions, nil
+		}
+		seen[cursor.Str()], params = true, wire.Object{wire.Field("cursor", cursor)}
+	}
+}

@@ -1,0 +1,215 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/svc/proc"
+)
+
+const (
+	pipeBufferSize = 64 << 10
+	// maxUnsent bounds the notifications and responses that wait for a process
+	// that has stopped reading. Requests leave the queue with their calls.
+	maxUnsent = 32 << 20
+	// lastWords is how long a dying process has to finish its output.
+	lastWords = 200 * time.Millisecond
+)
+
+// A stdioTransport is a process that reads and writes one message a line.
+type stdioTransport struct {
+	conn    *conn
+	process *proc.Process
+	ended   chan struct{}
+	wake    chan struct{}
+
+	mu     sync.Mutex
+	queue  []outgoing
+	unsent int // bytes in queue that belong to no call
+}
+
+type outgoing struct {
+	call *Call // nil unless the line is a request
+	line []byte
+}
+
+func startStdio(c *conn) error {
+	s := c.settings
+	process, err := proc.Start(proc.Spec{Command: s.Command, Path: s.Path, Dir: s.Cwd, Env: s.Env})
+	if err != nil {
+		return err
+	}
+	t := &stdioTransport{conn: c, process: process, ended: make(chan struct{}), wake: make(chan struct{}, 1)}
+	c.transport = t
+	go t.run()
+	return nil
+}
+
+// run fails the conn when the process or one of its pipes ends, and ends the
+// process when the conn fails.
+func (t *stdioTransport) run() {
+	defer close(t.ended)
+	p := t.process
+	read, written := spawn(t.read), spawn(t.write)
+	drained := spawn(func() { io.Copy(&t.conn.stderr, p.Stderr) })
+	select {
+	case <-p.Exited:
+	case <-read:
+	case <-written:
+	case <-t.conn.ctx.Done():
+	}
+	reason := errors.New("its process closed its input or output")
+	if deadline := time.Now().Add(lastWords); t.conn.ctx.Err() == nil && closedBy(deadline, p.Exited) {
+		reason = fmt.Errorf("its process ended (%s)", p.Outcome())
+		closedBy(deadline, read)
+		closedBy(deadline, drained)
+	}
+	t.conn.fail(reason)
+	p.Stop()
+	p.Stdout.Close()
+	p.Stderr.Close()
+	<-read
+	<-written
+	<-drained
+}
+
+func spawn(task func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		task()
+	}()
+	return done
+}
+
+func closedBy(deadline time.Time, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(time.Until(deadline)):
+		return false
+	}
+}
+
+func (t *stdioTransport) close() { <-t.ended }
+
+func (t *stdioTransport) request(call *Call, m wire.Message) { t.enqueue(outgoing{call, m.Line()}) }
+
+func (t *stdioTransport) tell(m wire.Message) { t.enqueue(outgoing{nil, m.Line()}) }
+
+func (t *stdioTransport) enqueue(out outgoing) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if out.call == nil {
+		if t.unsent > maxUnsent {
+			return
+		}
+		t.unsent += len(out.line)
+	}
+	t.queue = append(t.queue, out)
+	signal(t.wake)
+}
+
+// withdraw takes a request out of the queue, so that a call that has ended does not run later.
+func (t *stdioTransport) withdraw(call *Call) (tell bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before := len(t.queue)
+	t.queue = slices.DeleteFunc(t.queue, func(out outgoing) bool { return out.call == call })
+	return len(t.queue) == before
+}
+
+// write is the only goroutine that waits for the process to read.
+func (t *stdioTransport) write() {
+	scratch := make([]byte, 0, pipeBufferSize)
+	for {
+		batch := t.take(scratch)
+		if len(batch) > 0 {
+			if _, err := t.process.Stdin.Write(batch); err != nil {
+				return
+			}
+			continue
+		}
+		select {
+		case <-t.wake:
+		case <-t.conn.ctx.Done():
+			return
+		}
+	}
+}
+
+// take returns as many lines as fit in batch, or else one long line, to be written at once.
+func (t *stdioTransport) take(batch []byte) []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := 0
+	for _, out := range t.queue {
+		if len(batch)+len(out.line) <= pipeBufferSize {
+			batch = append(batch, out.line...)
+		} else if n == 0 {
+			batch = out.line
+		} else {
+			break
+		}
+		if n++; out.call == nil {
+			t.unsent -= len(out.line)
+		}
+	}
+	t.queue = slices.Delete(t.queue, 0, n)
+	return batch
+}
+
+// read skips lines that are not messages, such as banners and logs.
+func (t *stdioTransport) read() {
+	in := bufio.NewReaderSize(t.process.Stdout, pipeBufferSize)
+	for {
+		buffer := t.conn.newBuffer()
+		end, err := buffer.ReadLine(in)
+		line := bytes.TrimPrefix(buffer.Bytes, []byte("\uFEFF"))
+		switch {
+		case err == nil:
+			buffer.Bytes, end = line, line[max(0, len(line)-idWindow):]
+			err = t.conn.receive(buffer, nil)
+		case end == nil:
+			buffer.Release()
+			return
+		default:
+			buffer.Release()
+		}
+		if err == nil {
+			continue
+		}
+		if call := t.conn.find(responseID(line[:min(len(line), idWindow)], end)); call != nil {
+			call.abort(unreadable(err))
+		}
+	}
+}
+
+// idWindow is how far from either end of a line its id is looked for.
+const idWindow = 128
+
+var idAtEitherEnd = sync.OnceValue(func() *regexp.Regexp {
+	const version, id = `\s*"jsonrpc"\s*:\s*"2.0"\s*`, `\s*"id"\s*:\s*(\d+)\s*`
+	return regexp.MustCompile(`^\s*\{` + version + `,` + id + `[,}]|^\s*\{` + id + `,` + version +
+		`|` + version + `,` + id + `\}\s*$|` + id + `,` + version + `\}\s*$|^\s*\{` + version + `(?s:.*),` + id + `\}\s*$`)
+})
+
+// responseID makes out the id in a line that could not be read, so that its
+// call fails now and not at its timeout. SDKs write the id first or last.
+func responseID(start, end []byte) wire.Value {
+	if bytes.Contains(start, []byte(`"method"`)) {
+		return nil
+	}
+	if groups := idAtEitherEnd().FindSubmatch(slices.Concat(start, []byte{0}, end)); groups != nil {
+		return bytes.Join(groups[1:], nil)
+	}
+	return nil
+}

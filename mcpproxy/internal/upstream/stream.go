@@ -1,0 +1,184 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+// A bookmark is where a stream of events broke off.
+type bookmark struct {
+	lastID string
+	retry  time.Duration
+}
+
+func (b bookmark) pause(least time.Duration) time.Duration {
+	return min(max(b.retry, least), longestPause)
+}
+
+// readEvents passes on a stream's messages until it ends, and closes it. It
+// returns an error only for an event that cannot be read. call is the request
+// that the stream answers, or nil.
+func (h *httpTransport) readEvents(body io.ReadCloser, call *Call, at *bookmark) error {
+	defer body.Close()
+	events := wire.NewEventReader(body)
+	events.LastID, events.Retry = at.lastID, at.retry
+	var draining *time.Timer
+	for {
+		buffer := h.conn.newBuffer()
+		eventType, err := events.Next(&buffer)
+		*at = bookmark{events.LastID, events.Retry}
+		if err != nil || eventType != "" && eventType != "message" || len(bytes.TrimSpace(buffer.Bytes)) == 0 {
+			buffer.Release()
+		} else if err := h.conn.receive(buffer, call); err != nil && call != nil {
+			return unreadable(err)
+		}
+		switch {
+		case errors.Is(err, wire.ErrTooLarge) || errors.Is(err, wire.ErrNoRoom):
+			return unreadable(err)
+		case err != nil:
+			return nil
+		case call != nil && draining == nil && call.isFinished():
+			draining = time.AfterFunc(drainPatience, call.hangUp)
+			defer draining.Stop()
+		}
+	}
+}
+
+// readAnswerStream reads the stream that answers a call. A legacy server may
+// close it early, and go on in a new one from the last event.
+func (h *httpTransport) readAnswerStream(ctx context.Context, response *http.Response, call *Call, session string) error {
+	for at := (bookmark{}); ; {
+		err := h.readEvents(response.Body, call, &at)
+		switch {
+		case call.isFinished():
+			return nil
+		case err != nil:
+			return err
+		case call.Era == statefs.Modern || at.lastID == "" || !sleep(ctx, at.pause(refreshGap)):
+			return errors.New("it closed the stream before its answer")
+		}
+		if response, err = h.get(ctx, session, at); err != nil {
+			return fmt.Errorf("it closed the stream before its answer, and resuming failed: %w", err)
+		}
+	}
+}
+
+func (h *httpTransport) get(ctx context.Context, session string, at bookmark) (*http.Response, error) {
+	header := h.legacyHeader(session)
+	if at.lastID != "" {
+		header.Set("Last-Event-Id", at.lastID)
+	}
+	response, err := h.send(ctx, http.MethodGet, nil, header)
+	if err == nil && (response.StatusCode != http.StatusOK || mediaType(response) != eventStream) {
+		response.Body.Close()
+		return nil, statusError(response.StatusCode)
+	}
+	return response, err
+}
+
+// holdStream keeps a legacy session's GET stream open for as long as the
+// session lasts, if the server has one. It waits a moment for the first try,
+// so that no change falls between a list and the stream.
+func (h *httpTransport) holdStream() {
+	c, session, tried := h.conn, h.session.Load(), make(chan struct{}, 1)
+	c.background(func() {
+		var at bookmark
+		for pause, first := firstPause, true; h.session.Load() == session; pause, first = longer(pause), false {
+			opened := time.Now()
+			response, err := h.get(c.ctx, *session, at)
+			signal(tried)
+			status, _ := errors.AsType[statusError](err)
+			switch {
+			case status == http.StatusMethodNotAllowed || first && status != 0 && status < 500 && status != http.StatusTooManyRequests:
+				return
+			case err != nil:
+				at = bookmark{}
+				h.check()
+			default:
+				if !first && at.lastID == "" {
+					c.markAllStale()
+				}
+				if h.readEvents(response.Body, nil, &at); time.Since(opened) > longestPause {
+					pause = firstPause
+				}
+			}
+			if !sleep(c.ctx, at.pause(pause)) {
+				return
+			}
+		}
+	})
+	closedBy(time.Now().Add(firstPause), tried)
+}
+
+// renew replaces a session that the server has forgotten, unless another request already has.
+func (h *httpTransport) renew(lost *string) error {
+	h.renewing.Lock()
+	defer h.renewing.Unlock()
+	c := h.conn
+	if h.session.Load() != lost {
+		return nil
+	}
+	if err := c.initialize(); err != nil {
+		c.fail(err)
+		return err
+	}
+	c.markAllStale()
+	c.background(func() {
+		c.greeted()
+		c.restoreWatches()
+	})
+	return nil
+}
+
+// check finds out whether a request failed by itself or because the server or
+// session is gone, in which case it fails the conn.
+func (h *httpTransport) check() {
+	c := h.conn
+	if c.server.state.Load().conn != c || !h.checking.CompareAndSwap(false, true) {
+		return
+	}
+	c.background(func() {
+		defer h.checking.Store(false)
+		request := Request{Method: "ping"}
+		if c.era == statefs.Modern {
+			request.Method = "server/discover"
+		}
+		ctx, cancel := context.WithTimeout(c.ctx, setupPatience)
+		defer cancel()
+		_, err := c.call(request, forever).result(ctx)
+		_, refused := errors.AsType[Refusal](err)
+		status, _ := errors.AsType[statusError](err)
+		if err != nil && !refused && ctx.Err() == nil && status != http.StatusTooManyRequests && status < 500 {
+			c.fail(err)
+		}
+	})
+}
+
+// explain names the likely cause of a failed handshake: a server on the
+// HTTP+SSE transport refuses POST, and opens a GET stream with an "endpoint" event.
+func (h *httpTransport) explain(err error) error {
+	if status, _ := errors.AsType[statusError](err); status != 400 && status != 404 && status != 405 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(h.conn.ctx, probePatience)
+	defer cancel()
+	response, getErr := h.get(ctx, "", bookmark{})
+	if getErr != nil {
+		return err
+	}
+	defer response.Body.Close()
+	buffer := h.conn.newBuffer()
+	defer buffer.Release()
+	if eventType, _ := wire.NewEventReader(response.Body).Next(&buffer); eventType != "endpoint" {
+		return err
+	}
+	return errors.New("it uses the deprecated HTTP+SSE transport, which holm does not speak; use its Streamable HTTP URL, which often ends in /mcp")
+}

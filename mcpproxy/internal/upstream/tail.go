@@ -1,0 +1,37 @@
+package upstream
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+)
+
+const tailSize = 4 << 10
+
+// A tail keeps the end of a process's stderr.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.kept = append(t.kept, p...); len(t.kept) > tailSize {
+		t.kept, t.cut = append(t.kept[:0], t.kept[len(t.kept)-tailSize:]...), true
+	}
+	return len(p), nil
+}
+
+// String leaves out a line whose beginning is gone: it could hold half a
+// secret, which would not be recognised and masked.
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	kept := t.kept
+	if t.cut {
+		_, kept, _ = bytes.Cut(kept, []byte("\n"))
+	}
+	return strings.TrimSpace(string(kept))
+}

@@ -1,0 +1,92 @@
+package statefs
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/steerholm/holm/keys"
+)
+
+// minSecretLength keeps values such as "1" and "true" from being masked wherever they appear.
+const minSecretLength = 6
+
+// Where secrets stand in commands and URLs. The last group of each is the secret.
+var (
+	embedded = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`://[^\s/:@]*:([^\s/]+)@|://([^\s/:@]{20,})@|(?i:bearer|basic) ([^\s"']+)`)
+	})
+	// A flag, variable, header or query parameter; its name says whether the value is secret.
+	named = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:(-[\w-]+)\s+|([\w.-]+)"?(?:=|:\s*))(?:"([^"]+)"|'([^']+)'|([^\s"'&-][^\s"'&]*))`)
+	})
+	// Some hosted servers put a token in the URL's path.
+	opaque = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9_=-]{24,}`) })
+)
+
+// Target returns the server's command or URL, without the secrets in it.
+func (s Server) Target() string {
+	if s.Type == HTTP {
+		return mask(s.URL, secretsInURL(s.URL))
+	}
+	return mask(s.Command, secretsIn(s.Command))
+}
+
+// Mask hides the server's secrets in text that came from it, or is about it.
+// Every variable and header is taken to be secret.
+func (s Server) Mask(text string) string {
+	secrets := append(secretsIn(s.Command), secretsInURL(s.URL)...)
+	for _, values := range []map[string]string{s.Env, s.Headers} {
+		for name, value := range values {
+			secrets = append(secrets, secretsIn(value)...)
+			for line := range strings.Lines(value) {
+				if line = strings.TrimSpace(line); len(line) >= minSecretLength || keys.NamesSecret(name) {
+					secrets = append(secrets, line)
+				}
+			}
+		}
+	}
+	return mask(text, secrets)
+}
+
+func mask(text string, secrets []string) string {
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, secret := range secrets {
+		if secret != "" {
+			pairs = append(pairs, secret, keys.Masked)
+		}
+	}
+	return keys.Mask(strings.NewReplacer(pairs...).Replace(text))
+}
+
+func secretsIn(text string) (secrets []string) {
+	for _, groups := range embedded().FindAllStringSubmatch(text, -1) {
+		secrets = append(secrets, groups[1:]...)
+	}
+	for i := range len(text) {
+		if i > 0 && !strings.Contains(" \t\"'?&;=", text[i-1:i]) {
+			continue
+		}
+		if groups := named().FindStringSubmatch(text[i:]); groups != nil && keys.NamesSecret(groups[1]+groups[2]) {
+			secrets = append(secrets, groups[3:]...)
+		}
+	}
+	return secrets
+}
+
+func secretsInURL(address string) []string {
+	secrets := secretsIn(address)
+	u, err := url.Parse(address)
+	if err != nil {
+		return append(secrets, address)
+	}
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		if _, value, _ := strings.Cut(pair, "="); len(value) >= minSecretLength {
+			secrets = append(secrets, value)
+		}
+	}
+	return append(secrets, opaque().FindAllString(u.EscapedPath(), -1)...)
+}
