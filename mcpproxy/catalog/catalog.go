@@ -74,6 +74,12 @@ func NewItems(list List, definitions []wire.Value) []*Item {
 	return items
 }
 
+// Has reports whether a list has an item of this name.
+func (c *Catalog) Has(list List, name string) bool {
+	_, found := slices.BinarySearchFunc(c.Items[list], name, func(it *Item, name string) int { return strings.Compare(it.Name, name) })
+	return found
+}
+
 // Offers reports whether the server declared a capability, or a part of one.
 func (c *Catalog) Offers(path ...string) bool {
 	v := c.Capabilities.Get(path...)

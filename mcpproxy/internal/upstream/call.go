@@ -32,6 +32,9 @@ type Request struct {
 	Meta    wire.Object // without the protocol's own keys
 	// Progress asks for progress notifications.
 	Progress bool
+	// Share is the agent's part of the budget. What waits for the agent is
+	// charged to it, so that an agent that stalls cannot take all.
+	Share *wire.Budget
 
 	// What only a modern server is told.
 	Capabilities wire.Object
@@ -115,7 +118,7 @@ func (call *Call) message() wire.Message {
 }
 
 // deliver queues a message for the call, and reports whether it took it.
-func (call *Call) deliver(m wire.Message, buffer wire.Buffer) bool {
+func (call *Call) deliver(m wire.Message, buffer *wire.Buffer) bool {
 	call.mu.Lock()
 	defer call.mu.Unlock()
 	if call.finished {
@@ -123,6 +126,12 @@ func (call *Call) deliver(m wire.Message, buffer wire.Buffer) bool {
 	}
 	call.heard = time.Now()
 	switch {
+	case call.request.Share != nil && !buffer.Assign(call.request.Share):
+		if m.Method == "" {
+			call.finished, call.answered, call.err = true, true, unreadable(wire.ErrNoRoom)
+			signal(call.wake)
+		}
+		return false
 	case m.Method == "":
 		call.finished, call.answered = true, true
 	case call.queued > maxQueued:
@@ -132,7 +141,7 @@ func (call *Call) deliver(m wire.Message, buffer wire.Buffer) bool {
 	case m.Method == "notifications/cancelled":
 		call.takeAsk(m.Params.Get("requestId"))
 	}
-	call.queue, call.queued = append(call.queue, delivery{m, buffer}), call.queued+len(buffer.Bytes)
+	call.queue, call.queued = append(call.queue, delivery{m, *buffer}), call.queued+len(buffer.Bytes)
 	signal(call.wake)
 	return true
 }

@@ -116,7 +116,7 @@ func (c *conn) receive(buffer wire.Buffer, stream *Call) error {
 		buffer.Release()
 		return err
 	}
-	if call := c.route(m, stream); call == nil || !call.deliver(m, buffer) {
+	if call := c.route(m, stream); call == nil || !call.deliver(m, &buffer) {
 		c.handleUnclaimed(m, call != nil)
 		buffer.Release()
 	}
@@ -195,10 +195,10 @@ func (c *conn) handleUnclaimed(m wire.Message, dropped bool) {
 		c.transport.tell(answerUnclaimed(m))
 	case dropped:
 	case m.Method == "notifications/resources/updated":
-		c.server.host.Updated(c.server, m.Params)
+		c.server.host.Updated(c.settings.ID, m.Params)
 	case m.Method == "notifications/message":
 		if agentID := c.soleAgent(); agentID != "" {
-			c.server.host.Logged(agentID, m.Params)
+			c.server.host.Logged(c.settings.ID, agentID, m.Params)
 		}
 	default:
 		for list, spelling := range catalog.Lists {

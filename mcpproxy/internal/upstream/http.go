@@ -214,7 +214,7 @@ func (h *httpTransport) readRefusal(response *http.Response, call *Call) error {
 	m, err := wire.Decode(v)
 	aboutCall := call.Era == statefs.Modern || h.conn.find(m.ID) == call && !isOwn(call)
 	if err == nil && m.Error != nil && aboutCall && status != http.StatusUnauthorized && status != http.StatusForbidden {
-		if call.deliver(m, wire.Buffer{}); call.Era == statefs.Modern {
+		if call.deliver(m, new(wire.Buffer)); call.Era == statefs.Modern {
 			return nil
 		}
 	}

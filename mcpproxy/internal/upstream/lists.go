@@ -29,6 +29,8 @@ type follower struct {
 	marked, fetched atomic.Int64
 }
 
+func (f *follower) stale() bool { return f.marked.Load() != f.fetched.Load() }
+
 func (f *follower) markStale() {
 	f.marked.Add(1)
 	signal(f.wake)
@@ -40,21 +42,19 @@ func (c *conn) markAllStale() {
 	}
 }
 
-func (c *conn) refreshing() bool {
-	for list := range c.lists {
-		if f := &c.lists[list]; f.marked.Load() != f.fetched.Load() {
-			return true
-		}
-	}
-	return false
-}
-
 // Refresh asks again for a list whose changes the server does not announce.
 func (s *Server) Refresh(list catalog.List) {
 	if c := s.state.Load().conn; c != nil {
 		if capability := catalog.Lists[list].Capability; c.offers(capability) && !c.offers(capability, "listChanged") {
 			c.lists[list].markStale()
 		}
+	}
+}
+
+// Recheck asks again for the tools, after a sign that they have changed unannounced.
+func (s *Server) Recheck() {
+	if c := s.state.Load().conn; c != nil {
+		c.lists[catalog.Tools].markStale()
 	}
 }
 
@@ -164,7 +164,6 @@ func (s *listStore) publish() error {
 	}
 	s.saved = encoded
 	c.server.update(c.ctx, func(st *state) { st.catalog = &next })
-	c.server.host.Changed()
 	return nil
 }
 

@@ -31,12 +31,12 @@ type Host struct {
 	Budget  *wire.Budget
 	Version string
 	Logf    func(format string, args ...any)
-	// Changed is called after a server's catalog has been replaced.
+	// Changed is called after each change in a server's state or catalog.
 	Changed func()
 	// Updated passes on a notifications/resources/updated.
-	Updated func(from *Server, params wire.Object)
+	Updated func(serverID string, params wire.Object)
 	// Logged passes on a log message that belongs to an agent but to none of its calls.
-	Logged func(agentID string, params wire.Object)
+	Logged func(serverID, agentID string, params wire.Object)
 }
 
 // Settings are a server's entry, and what follows from the grants on it.
@@ -110,6 +110,7 @@ func (s *Server) update(attempt context.Context, change func(*state)) {
 	}
 	s.state.Store(&next)
 	close(old.replaced)
+	s.host.Changed()
 }
 
 var errRestarted = errors.New("it was restarted")
@@ -142,27 +143,29 @@ func (s *Server) Configure(next Settings) {
 // Catalog returns what the server last listed, or nil if it never has.
 func (s *Server) Catalog() *catalog.Catalog { return s.state.Load().catalog }
 
-// Settle waits until the catalog is as new as the server has said it should be:
-// for a first list that is on its way, and for lists that it has called changed.
-func (s *Server) Settle(ctx context.Context) {
-	for {
-		st := s.state.Load()
-		if (st.catalog != nil || st.phase != control.Starting) && (st.conn == nil || !st.conn.refreshing()) {
-			return
-		}
-		select {
-		case <-st.replaced:
-		case <-ctx.Done():
-			return
-		}
-	}
+// Unsettled reports whether a newer list is on its way: the first, or one that
+// the server has called changed.
+func (s *Server) Unsettled(list catalog.List) bool {
+	st := s.state.Load()
+	return st.catalog == nil && st.phase == control.Starting || st.conn != nil && st.conn.lists[list].stale()
 }
 
-// Call sends a request to the server. If it fails, nothing was sent.
-func (s *Server) Call(ctx context.Context, request Request) (*Call, error) {
-	st, err := s.running(ctx)
-	if err != nil {
-		return nil, err
+// Running reports whether a call would be sent without waiting.
+func (s *Server) Running() bool { return s.state.Load().live() }
+
+// Await waits for a server that is starting, and says why it cannot be called.
+func (s *Server) Await(ctx context.Context) error {
+	_, err := s.running(ctx)
+	return err
+}
+
+var errNotRunning = errors.New("it is not running")
+
+// Call sends a request to the server, without waiting. If it fails, nothing was sent.
+func (s *Server) Call(request Request) (*Call, error) {
+	st := s.state.Load()
+	if !st.live() {
+		return nil, errNotRunning
 	}
 	return st.conn.call(request, st.Silence()), nil
 }
@@ -177,7 +180,8 @@ func (s *Server) running(ctx context.Context) (*state, error) {
 	if st.phase == control.Failed && st.Type == statefs.HTTP && time.Since(st.since) > firstPause {
 		s.update(ctx, func(now *state) {
 			if now.phase == control.Failed {
-				now.restart()
+				now.interrupt(errRestarted)
+				now.phase = control.Starting
 			}
 		})
 	}
@@ -185,7 +189,7 @@ func (s *Server) running(ctx context.Context) (*state, error) {
 	defer cancel()
 	for st = s.state.Load(); !st.live(); st = s.state.Load() {
 		if st.phase == control.Failed || st.phase == control.Stopped {
-			return nil, errors.New("it is not running")
+			return nil, errNotRunning
 		}
 		select {
 		case <-st.replaced:

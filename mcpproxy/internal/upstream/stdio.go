@@ -205,7 +205,7 @@ var idAtEitherEnd = sync.OnceValue(func() *regexp.Regexp {
 // responseID makes out the id in a line that could not be read, so that its
 // call fails now and not at its timeout. SDKs write the id first or last.
 func responseID(start, end []byte) wire.Value {
-	if bytes.Contains(start, []byte(`"method"`)) {
+	if !bytes.HasPrefix(start, []byte("{")) || bytes.Contains(start, []byte(`"method"`)) {
 		return nil
 	}
 	if groups := idAtEitherEnd().FindSubmatch(slices.Concat(start, []byte{0}, end)); groups != nil {

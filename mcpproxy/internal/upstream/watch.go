@@ -13,10 +13,10 @@ import (
 // Watch subscribes to a resource for an agent, until release is called. The
 // server sees one subscription however many agents want it, and sees it again
 // after a restart.
-func (s *Server) Watch(ctx context.Context, agentID, uri string) (release func(), err error) {
-	st, err := s.running(ctx)
-	if err != nil {
-		return nil, err
+func (s *Server) Watch(agentID, uri string) (release func(), err error) {
+	st := s.state.Load()
+	if !st.live() {
+		return nil, errNotRunning
 	}
 	c := st.conn
 	c.mu.Lock()

@@ -63,6 +63,16 @@ func (b *Buffer) Release() {
 	}
 }
 
+// Assign moves the buffer's charge to a share of its budget, if that has room.
+func (b *Buffer) Assign(share *Budget) bool {
+	if b.charged > 0 && share.left.Add(-b.charged) < 0 {
+		share.left.Add(b.charged)
+		return false
+	}
+	b.Budget = share
+	return true
+}
+
 // grow makes room for n more bytes.
 func (b *Buffer) grow(n int) error {
 	need := len(b.Bytes) + n

@@ -1,0 +1,212 @@
+package mcpproxy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/steerholm/holm/mcpproxy/audit"
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/internal/upstream"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/mcpproxy/policy"
+	"github.com/steerholm/holm/statefs"
+	"github.com/steerholm/holm/svc/realpath"
+)
+
+// A callKind is the "kind" in a call's record.
+type callKind string
+
+const (
+	kindTool         callKind = "tool"
+	kindPrompt       callKind = "prompt"
+	kindResource     callKind = "resource"
+	kindSubscription callKind = "subscription"
+	kindCompletion   callKind = "completion"
+)
+
+// callKinds holds every method that can reach a server.
+var callKinds = map[string]callKind{
+	"tools/call":          kindTool,
+	"prompts/get":         kindPrompt,
+	"resources/read":      kindResource,
+	"resources/subscribe": kindSubscription,
+	"completion/complete": kindCompletion,
+}
+
+// A call is a request that needs a grant.
+type call struct {
+	*request
+	kind   callKind
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	// What the agent asks for.
+	list  catalog.List
+	asked string
+	args  wire.Object
+	// What that was resolved to. The server is nil until then.
+	server *server
+	name   string // the server's own
+	item   *catalog.Item
+	rules  policy.Selection
+
+	logLevel     string // the least that the agent wants, or "" for no logs
+	listenerName string // that takes the updates of a subscription
+	upstream     *upstream.Call
+}
+
+// run is the one way from an agent to a server. Every call that enters is
+// recorded, once, before the agent hears of its outcome.
+func (c *call) run(reply func(*outcome)) {
+	start := time.Now()
+	o := c.perform()
+	record := audit.Record{
+		Start: start, Latency: time.Since(start), Agent: c.agent.Name, AgentID: c.agent.ID,
+		Kind: string(c.kind), Tool: c.name, Args: c.args, Decision: o.decision, Reason: o.reason, Result: o.ended,
+	}
+	if c.server != nil {
+		record.Server, record.ServerID = c.server.Name, c.server.ID
+	}
+	if c.upstream != nil {
+		defer c.upstream.Close() // it holds the answer until that is sent
+	}
+	if err := c.log.Write(&record); err != nil && c.upstream != nil {
+		c.Logf("all calls are refused until the audit log can be written: %v", err)
+		o = failed("it was sent to the server, but the audit log cannot be written, so its answer is withheld")
+	}
+	reply(o)
+}
+
+// perform resolves the name, decides, and forwards. It stops at the first refusal.
+func (c *call) perform() *outcome {
+	if refusal := c.read(); refusal != nil {
+		return refusal
+	}
+	if c.log.Ready() != nil {
+		refusal := failed("it was not sent, because the audit log cannot be written")
+		refusal.ended = ""
+		return refusal
+	}
+	if refusal := c.agent.presence.enter(c); refusal != nil {
+		return refusal
+	}
+	defer c.agent.presence.leave(c)
+
+	if refusal := c.admit(); refusal != nil {
+		return refusal
+	}
+	if link := c.server.link; !link.Running() {
+		if err := link.Await(c.ctx); err != nil {
+			return c.lost(err)
+		}
+		if refusal := c.admit(); refusal != nil { // the rules may have changed meanwhile
+			return refusal
+		}
+	}
+	if c.kind == kindSubscription {
+		return c.subscribe()
+	}
+	return c.forward()
+}
+
+// admit returns nil if the agent's present policy allows the call.
+func (c *call) admit() *outcome {
+	if refusal := c.resolve(); refusal != nil {
+		return refusal
+	}
+	if verdict := c.decide(); !verdict.Allowed {
+		return c.deny(verdict.Reason)
+	}
+	return c.checkParamHeaders()
+}
+
+func (c *call) decide() policy.Verdict {
+	if c.list == catalog.Templates {
+		// The template is visible; each URI that it leads to is decided by itself.
+		return c.decideCompletion(c.args)
+	}
+	return c.rules.Decide(c.args, c.resolver())
+}
+
+// resolver follows links for a server that shares this machine's files.
+func (c *call) resolver() policy.Resolver {
+	if c.server.Type == statefs.Stdio {
+		return realpath.Resolve
+	}
+	return nil
+}
+
+func (c *call) deny(reason string) *outcome {
+	return denied(fmt.Sprintf("the %s %.200q", catalog.Lists[c.list].Kind, c.asked), reason)
+}
+
+// lost ends a call that has been interrupted, or whose server has failed.
+func (c *call) lost(err error) *outcome {
+	if cause := context.Cause(c.ctx); cause != nil {
+		return interrupted(cause)
+	}
+	return unavailable(c.server, err)
+}
+
+// maxNameSize bounds a name or URI, as a policy bounds an argument.
+const maxNameSize = 1 << 20
+
+// read finds what is asked for. It does so for a faulty request too, for its record.
+func (c *call) read() *outcome {
+	name, args := c.Params.Get("name"), c.Params.Get("arguments")
+	var err error
+	switch c.kind {
+	case kindTool:
+		c.list = catalog.Tools
+	case kindPrompt:
+		c.list = catalog.Prompts
+	case kindResource, kindSubscription:
+		c.list, name, args = catalog.Resources, c.Params.Get("uri"), nil
+	case kindCompletion:
+		name, args, err = c.readCompletion()
+	}
+	var exact bool
+	c.asked, exact = name.Text()
+	c.name, c.args = c.asked, args.Object()
+
+	token, meta := c.meta.Get("progressToken"), c.Params.Get("_meta")
+	switch {
+	case c.fault != nil:
+		return c.fault
+	case c.ID == nil:
+		return invalid(http.StatusBadRequest, jsonrpc.CodeInvalidRequest, `%s needs an "id"`, c.Method)
+	case err != nil:
+	case !exact || len(c.asked) > maxNameSize:
+		err = fmt.Errorf("%s needs a name or URI, as text of at most 1 MiB", c.Method)
+	case !args.Missing() && args.Kind() != wire.KindObject:
+		err = fmt.Errorf(`"arguments" must be an object`)
+	case !meta.Missing() && meta.Kind() != wire.KindObject:
+		err = fmt.Errorf(`"_meta" must be an object`)
+	case !token.Missing() && token.Kind() != wire.KindString && token.Kind() != wire.KindNumber:
+		err = fmt.Errorf(`"progressToken" must be a string or a number`)
+	}
+	if err != nil {
+		return invalid(http.StatusOK, jsonrpc.CodeInvalidParams, "%v", err)
+	}
+	return nil
+}
+
+// checkParamHeaders comes after the decision, as its answer shows that the tool exists.
+func (c *call) checkParamHeaders() *outcome {
+	if c.era != statefs.Modern || c.kind != kindTool {
+		return nil
+	}
+	args := c.Params.Get("arguments")
+	for _, header := range c.item.Headers {
+		if _, present := header.Value(args); present || c.http.Header[header.Name] != nil {
+			if text, ok := c.mirrored(header.Name); !ok || !header.Agrees(text, args) {
+				return headerMismatch(header.Name)
+			}
+		}
+	}
+	return nil
+}

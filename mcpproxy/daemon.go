@@ -1,0 +1,208 @@
+// Package mcpproxy is the daemon: the /mcp endpoint through which agents reach
+// servers, under policy and on the record.
+//
+// To follow a call, read endpoint.go (authenticate), request.go (parse once)
+// and call.go (resolve the name, decide, forward, record).
+package mcpproxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steerholm/holm/mcpproxy/audit"
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/mcpproxy/internal/upstream"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+const (
+	// budgetSize bounds the large messages that are held at one time. One agent may have half.
+	budgetSize = 256 << 20
+	// pollEvery is how often the daemon looks for changes made in an editor.
+	pollEvery = time.Second
+	// drainTime is how long calls in flight have to finish at shutdown.
+	drainTime = 2 * time.Second
+)
+
+// Options say how to run a daemon.
+type Options struct {
+	Dir *statefs.Dir
+	// Listen opens the endpoint's socket. It is called once the state directory is this daemon's.
+	Listen func() (net.Listener, error)
+	// AllowHosts are the names, beside loopback's, that Origin and Host may have.
+	AllowHosts []string
+	Version    string
+	// Logf takes a line for the owner. It may hold text from servers.
+	Logf func(format string, args ...any)
+}
+
+type daemon struct {
+	Options
+	url      string
+	loopback bool // the endpoint is bound to a loopback address
+	started  time.Time
+	closing  context.Context // ends when shutdown begins
+	log      *audit.Log
+	signer   signer
+	host     upstream.Host
+
+	// Calls read these without a lock.
+	current atomic.Pointer[snapshot]
+	changed atomic.Pointer[chan struct{}] // closed, and replaced, when a snapshot or a server changes
+
+	reloading sync.Mutex
+	stopping  sync.WaitGroup // of servers that were removed
+}
+
+// Serve runs a daemon until the context ends, and returns when its servers are gone.
+func Serve(ctx context.Context, options Options) error {
+	commands, err := control.Listen(options.Dir)
+	if err != nil {
+		return err
+	}
+	defer commands.Close()
+	config, err := options.Dir.Config()
+	if err != nil {
+		return err
+	}
+	secret, err := options.Dir.SessionSecret()
+	if err != nil {
+		return err
+	}
+	listener, err := options.Listen()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	auditLog, err := audit.Open(options.Dir, config.Audit)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	d := &daemon{Options: options, started: time.Now(), closing: ctx, log: auditLog, signer: secret}
+	d.url, d.loopback = describe(listener.Addr())
+	d.host = upstream.Host{
+		Dir: d.Dir, Budget: wire.NewBudget(budgetSize, nil), Version: d.Version, Logf: d.Logf,
+		Changed: d.announce, Updated: d.resourceUpdated, Logged: d.serverLogged,
+	}
+	d.changed.Store(new(make(chan struct{})))
+	d.current.Store(&snapshot{retention: config.Audit})
+	d.Logf("listening on %s", d.url)
+	d.reload()
+	commands.Serve(d.command)
+
+	err = d.serveAgents(listener, stop)
+	d.stopServers()
+	return errors.Join(err, auditLog.Close())
+}
+
+// describe returns the URL at which this machine reaches an address.
+func describe(address net.Addr) (url string, loopback bool) {
+	tcp := *address.(*net.TCPAddr)
+	if loopback = tcp.IP.IsLoopback(); tcp.IP.IsUnspecified() {
+		tcp.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + tcp.String() + endpointPath, loopback
+}
+
+// serveAgents returns when the daemon is closing and every call has been recorded.
+func (d *daemon) serveAgents(listener net.Listener, stop context.CancelFunc) error {
+	var connections sync.WaitGroup
+	server := &http.Server{
+		Handler:                      d,
+		ReadHeaderTimeout:            10 * time.Second,
+		ReadTimeout:                  time.Minute,
+		IdleTimeout:                  2 * time.Minute,
+		MaxHeaderBytes:               64 << 10,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(logWriter(d.Logf), "", 0),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				connections.Add(1)
+			case http.StateClosed:
+				connections.Done()
+			}
+		},
+	}
+	served := make(chan error, 1)
+	go func() {
+		served <- server.Serve(listener)
+		stop()
+	}()
+	d.maintain()
+
+	drain := func(limit time.Duration) {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		server.Shutdown(ctx)
+	}
+	drain(drainTime)
+	for _, a := range d.current.Load().agents {
+		a.presence.end(errShutdown)
+	}
+	drain(drainTime / 4)
+	server.Close()
+	err := <-served
+	connections.Wait()
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+type logWriter func(format string, args ...any)
+
+func (logf logWriter) Write(line []byte) (int, error) {
+	logf("%s", line)
+	return len(line), nil
+}
+
+// maintain does the daemon's chores until it is closing.
+func (d *daemon) maintain() {
+	ticker := time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case now := <-ticker.C:
+			if d.current.Load().stamp.Stale() {
+				d.reload()
+			}
+			d.log.Maintain(d.current.Load().retention, now)
+		case <-d.closing.Done():
+			return
+		}
+	}
+}
+
+// announce wakes whatever waits for a change.
+func (d *daemon) announce() { close(*d.changed.Swap(new(make(chan struct{})))) }
+
+// command carries out a request from the CLI.
+func (d *daemon) command(request control.Request) (*control.Status, error) {
+	switch request.Op {
+	case control.Report:
+	case control.Reload:
+		d.reload()
+	case control.Restart:
+		d.reload()
+		s := d.current.Load().servers[request.Target]
+		if s == nil {
+			return nil, errors.New("the daemon does not have that server")
+		}
+		s.link.Restart()
+	default:
+		return nil, fmt.Errorf("the running daemon, version %s, does not know the request %q; restart it", d.Version, request.Op)
+	}
+	return d.status(), nil
+}

@@ -1,0 +1,162 @@
+package mcpproxy
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/steerholm/holm/keys"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+const (
+	endpointPath   = "/mcp"
+	maxRequestSize = 16 << 20
+)
+
+const keyAdvice = `Steerholm needs an agent's access key, as the header "Authorization: Bearer KEY". ` +
+	`Its owner gets one with: holm add agent NAME (or holm rotate agent NAME).`
+
+// ServeHTTP checks a request in one order, and reads no body before it knows the agent.
+func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != endpointPath {
+		// Clients take any other answer on a path such as /.well-known/… for an offer of OAuth.
+		turnAway(w, http.StatusNotFound, "Steerholm serves only "+endpointPath+".")
+		return
+	}
+	if !d.expects(r) {
+		turnAway(w, http.StatusForbidden, "Steerholm does not serve this Origin or Host. Behind a proxy, name it with: holm serve --allow-host NAME")
+		return
+	}
+	a := d.authenticate(r)
+	if a == nil {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		turnAway(w, http.StatusUnauthorized, keyAdvice)
+		return
+	}
+	x := &exchange{daemon: d, http: r, out: newReply(w, r), agent: a}
+	switch r.Method {
+	case http.MethodPost:
+		x.post()
+	case http.MethodGet:
+		x.get()
+	case http.MethodDelete:
+		x.delete()
+	default:
+		w.Header().Set("Allow", "GET, POST, DELETE")
+		turnAway(w, http.StatusMethodNotAllowed, "Steerholm takes GET, POST and DELETE.")
+	}
+}
+
+// turnAway closes the connection, or else net/http would first read the body.
+func turnAway(w http.ResponseWriter, status int, advice string) {
+	w.Header().Set("Connection", "close")
+	http.Error(w, advice, status)
+}
+
+// expects keeps web pages out, also those that have pointed their own name at 127.0.0.1.
+func (d *daemon) expects(r *http.Request) bool {
+	for _, origin := range r.Header["Origin"] {
+		if u, err := url.Parse(origin); err != nil || !d.knowsHost(u.Host) {
+			return false
+		}
+	}
+	return !d.loopback || d.knowsHost(r.Host)
+}
+
+func (d *daemon) knowsHost(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	return IsLoopback(host) || slices.ContainsFunc(d.AllowHosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
+}
+
+// IsLoopback reports whether a host name or address can only mean this machine.
+func IsLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return address.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// authenticate returns the agent whose key the request carries, or nil.
+func (d *daemon) authenticate(r *http.Request) *agent {
+	scheme, key, _ := strings.Cut(onlyHeader(r, "Authorization"), " ")
+	hash := keys.HashOf(strings.TrimLeft(key, " "))
+	a := d.current.Load().byKey[keyIndex(hash[:])]
+	if a == nil || !a.hash.Equal(hash) || !strings.EqualFold(scheme, "Bearer") {
+		return nil
+	}
+	return a
+}
+
+// onlyHeader returns a header's value, or "" if it has none or several.
+func onlyHeader(r *http.Request, name string) string {
+	if values := r.Header[name]; len(values) == 1 {
+		return values[0]
+	}
+	return ""
+}
+
+// An exchange is one HTTP request from a known agent.
+type exchange struct {
+	*daemon
+	http    *http.Request
+	out     *reply
+	agent   *agent  // as it was at the last refresh
+	session session // zero if there is none
+}
+
+// refresh brings the agent up to date, and reports whether its key still holds.
+// It is called after every wait, so that nothing is decided by old rules.
+func (x *exchange) refresh() bool {
+	a := x.current.Load().agents[x.agent.ID]
+	if a == nil || a.presence != x.agent.presence {
+		return false
+	}
+	x.agent = a
+	return true
+}
+
+// joinSession checks the session id, if the request has one, and answers 404 if it is bad.
+func (x *exchange) joinSession() (ok bool) {
+	if x.http.Header[wire.HeaderSession] == nil {
+		return true
+	}
+	if x.session, ok = x.signer.openSession(x.agent, onlyHeader(x.http, wire.HeaderSession)); !ok {
+		x.out.send(nil, invalid(http.StatusNotFound, jsonrpc.CodeInvalidRequest, "this key has no such session; send initialize again"))
+	}
+	return ok
+}
+
+func (x *exchange) post() {
+	body := wire.Buffer{Limit: maxRequestSize, Budget: x.agent.presence.share}
+	defer body.Release()
+	switch err := body.ReadBody(x.http.Body, x.http.ContentLength); {
+	case errors.Is(err, wire.ErrTooLarge):
+		turnAway(x.out.w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is larger than Steerholm's limit of %d MiB.", maxRequestSize>>20))
+	case errors.Is(err, wire.ErrNoRoom):
+		x.out.w.Header().Set("Retry-After", "1")
+		turnAway(x.out.w, http.StatusServiceUnavailable, "Steerholm is relaying too many large messages at once; try again.")
+	case err != nil:
+		turnAway(x.out.w, http.StatusBadRequest, "The request's body did not arrive whole.")
+	case !x.refresh():
+		x.out.w.Header().Set("WWW-Authenticate", "Bearer")
+		turnAway(x.out.w, http.StatusUnauthorized, keyAdvice)
+	default:
+		x.receive(body.Bytes)
+	}
+}
+
+func (x *exchange) delete() {
+	switch {
+	case !x.joinSession():
+	case x.session.id == "":
+		x.out.send(nil, invalid(http.StatusBadRequest, jsonrpc.CodeInvalidRequest, "DELETE needs the header %s", wire.HeaderSession))
+	default:
+		x.agent.presence.endSession(x.session.id)
+		x.out.w.WriteHeader(http.StatusOK)
+	}
+}

@@ -1,0 +1,127 @@
+package mcpproxy
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/steerholm/holm/mcpproxy/internal/upstream"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+// Clients give up on a call that is silent for a minute, and only progress holds all of them.
+const (
+	firstBytesAfter = time.Second
+	heartbeatEvery  = 15 * time.Second
+)
+
+// forward sends the call to its server, and relays what belongs to it until it ends.
+func (c *call) forward() *outcome {
+	request, refusal := c.outgoing()
+	if refusal != nil {
+		return refusal
+	}
+	var err error
+	if c.upstream, err = c.server.link.Call(request); err != nil {
+		return c.lost(err)
+	}
+	progress := meter{token: c.meta.Get("progressToken"), last: math.Inf(-1)}
+	for due, began := time.Now().Add(firstBytesAfter), false; ; {
+		m, err := c.upstream.Next(c.ctx, due)
+		switch {
+		case err != nil:
+			return c.lost(fmt.Errorf("%w; the call may have run", err))
+		case m == nil:
+			if !began || !request.Progress || !c.out.notify(progress.heartbeat()) {
+				c.out.keepAlive()
+			}
+			due, began = time.Now().Add(heartbeatEvery), true
+		case m.Method == "":
+			return c.conclude(m)
+		case m.Method == "notifications/progress":
+			if request.Progress && c.out.notify(progress.relay(m.Params)) {
+				due, began = time.Now().Add(heartbeatEvery), true
+			}
+		case m.Method == "notifications/message":
+			if wantsLog(c.logLevel, m.Params) {
+				c.out.notify(wire.Message{Method: m.Method, Params: m.Params})
+			}
+		case m.Method == "notifications/cancelled":
+			c.withdrawAsk(m.Params.Get("requestId"))
+		case m.IsRequest():
+			c.ask(m)
+		}
+	}
+}
+
+// outgoing changes only the name and the protocol's bookkeeping.
+func (c *call) outgoing() (upstream.Request, *outcome) {
+	params, refusal := c.resume(c.Params.Without("_meta", "task"))
+	request := upstream.Request{
+		AgentID: c.agent.ID, Method: c.Method, Params: params, Meta: c.meta.Without(metaKeys...),
+		Progress: !c.meta.Get("progressToken").Missing(), Share: c.agent.presence.share,
+		Capabilities: c.grantedCapabilities(), LogLevel: c.logLevel,
+	}
+	if len(request.Meta) == 0 {
+		request.Meta = nil
+	}
+	switch {
+	case c.name == c.asked:
+	case c.kind == kindCompletion:
+		request.Params = params.With("ref", params.Get("ref").Object().With("name", wire.String(c.name)).Value())
+	default:
+		request.Params = params.With("name", wire.String(c.name))
+	}
+	if c.kind == kindTool {
+		request.Headers = c.item.Headers
+	}
+	return request, refusal
+}
+
+// A meter reports one call's progress, with values that only rise.
+type meter struct {
+	token wire.Value // the agent's
+	last  float64
+	total wire.Value
+}
+
+// relay keeps the server's value, digit for digit, unless it is no higher than the last.
+func (m *meter) relay(params wire.Object) wire.Message {
+	m.total = params.Get("total")
+	if value, err := strconv.ParseFloat(string(params.Get("progress")), 64); err == nil && value > m.last {
+		m.last = value
+	} else {
+		params = params.With("progress", m.nudge())
+	}
+	return wire.Message{Method: "notifications/progress", Params: params.With("progressToken", m.token)}
+}
+
+func (m *meter) heartbeat() wire.Message {
+	if m.total == nil {
+		return m.relay(nil)
+	}
+	return m.relay(wire.Object{wire.Field("total", m.total)})
+}
+
+// nudge rises too little to overtake the server's next value.
+func (m *meter) nudge() wire.Value {
+	const step = 1e-9
+	if math.IsInf(m.last, -1) {
+		m.last = 0
+	} else {
+		m.last = min(max(m.last+step, math.Nextafter(m.last, math.Inf(1))), math.MaxFloat64)
+	}
+	return strconv.AppendFloat(nil, m.last, 'g', -1, 64)
+}
+
+// logLevels rise in severity.
+var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// defaultLogLevel is that of a legacy session until it sets one.
+const defaultLogLevel = "info"
+
+func wantsLog(least string, params wire.Object) bool {
+	return least != "" && slices.Index(logLevels, params.Get("level").Str()) >= slices.Index(logLevels, least)
+}

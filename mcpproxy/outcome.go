@@ -1,0 +1,84 @@
+package mcpproxy
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/steerholm/holm/mcpproxy/audit"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+// holm's own JSON-RPC error codes.
+const (
+	codeDenied      = -31001
+	codeUnavailable = -31002
+)
+
+// Why a call is interrupted.
+var (
+	errCancelled  = errors.New("the agent cancelled it")
+	errKeyRevoked = errors.New("the agent's key was revoked")
+	errShutdown   = errors.New("the daemon is shutting down")
+)
+
+// An outcome is how a request ends: what the agent is told, and what is recorded.
+type outcome struct {
+	status      int        // of the HTTP response, if that has not begun
+	result, err wire.Value // neither, if the agent no longer wants an answer
+
+	decision audit.Decision
+	reason   string
+	ended    audit.Result
+}
+
+func success(result wire.Object) *outcome {
+	return &outcome{status: http.StatusOK, result: result.Value(), decision: audit.Allowed, ended: audit.OK}
+}
+
+// invalid refuses a request that breaks the protocol or one of holm's limits.
+func invalid(status int, code int64, format string, args ...any) *outcome {
+	reason := fmt.Sprintf(format, args...)
+	return &outcome{
+		status: status, err: wire.Errorf(code, nil, "Steerholm refused the request: %s.", reason),
+		decision: audit.Denied, reason: reason,
+	}
+}
+
+// denied refuses by policy. Some clients show the model only the message, so it has to stand alone.
+func denied(what, reason string) *outcome {
+	data := wire.Object{wire.Field("error_type", wire.String("AUTHORIZATION_DENIED"))}
+	return &outcome{
+		status: http.StatusOK, err: wire.Errorf(codeDenied, data, "Steerholm's policy denied %s: %s", what, reason),
+		decision: audit.Denied, reason: reason,
+	}
+}
+
+// failed says that the request could not be carried out.
+func failed(format string, args ...any) *outcome {
+	reason := fmt.Sprintf(format, args...)
+	data := wire.Object{wire.Field("error_type", wire.String("SERVER_UNAVAILABLE"))}
+	return &outcome{
+		status: http.StatusOK, err: wire.Errorf(codeUnavailable, data, "Steerholm could not complete the call: %s.", reason),
+		decision: audit.Failed, reason: reason, ended: audit.Error,
+	}
+}
+
+func unavailable(s *server, err error) *outcome {
+	return failed("the server %q is unavailable, because %s", s.Name, s.Mask(err.Error()))
+}
+
+// interrupted ends a call that was allowed but is no longer wanted.
+func interrupted(cause error) *outcome {
+	o := &outcome{status: http.StatusOK, decision: audit.Allowed, ended: audit.Cancelled}
+	switch cause {
+	case errKeyRevoked:
+		o.err = denied("this request", cause.Error()).err
+	case errShutdown:
+		o.err = failed("%v", cause).err
+	default:
+		cause = errCancelled
+	}
+	o.reason = cause.Error()
+	return o
+}

@@ -1,0 +1,157 @@
+package mcpproxy
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"net/http"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/steerholm/holm/mcpproxy/audit"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+// Limits for one agent.
+const (
+	maxCalls = 256
+	maxAsks  = 256
+)
+
+// A presence is what one agent has going on under one key. Whatever an agent
+// names, such as a request to cancel, is looked up only here, and within its session.
+type presence struct {
+	share *wire.Budget
+
+	mu        sync.Mutex
+	ended     error // why nothing more may start
+	calls     map[*call]bool
+	asks      map[string]ask       // by the id that the agent was given
+	listeners map[string]*listener // by session id, or by a name of their own
+}
+
+// An ask is a server's request that awaits the agent's response.
+type ask struct {
+	call     *call
+	serverID wire.Value
+}
+
+func newPresence(budget *wire.Budget) *presence {
+	return &presence{
+		share: wire.NewBudget(budgetSize/2, budget),
+		calls: map[*call]bool{}, asks: map[string]ask{}, listeners: map[string]*listener{},
+	}
+}
+
+// enter counts a call as in flight, and gives it its context. Hanging up
+// cancels a modern request, but not a legacy one.
+func (p *presence) enter(c *call) *outcome {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.ended != nil:
+		refusal := interrupted(p.ended)
+		refusal.decision, refusal.ended = audit.Denied, ""
+		return refusal
+	case len(p.calls) >= maxCalls:
+		return invalid(http.StatusOK, jsonrpc.CodeInvalidRequest, "this agent has reached its limit of %d calls in flight; wait for one to end", maxCalls)
+	case c.era == statefs.Modern:
+		c.ctx, c.cancel = context.WithCancelCause(c.http.Context())
+		c.logLevel = c.meta.Get(mcp.MetaKeyLogLevel).Str()
+	default:
+		c.ctx, c.cancel = context.WithCancelCause(context.Background())
+		c.logLevel = defaultLogLevel
+		if l := p.listeners[c.session.id]; l != nil {
+			c.logLevel = l.logLevel
+		}
+	}
+	p.calls[c] = true
+	return nil
+}
+
+func (p *presence) leave(c *call) {
+	c.cancel(nil)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.calls, c)
+	maps.DeleteFunc(p.asks, func(_ string, a ask) bool { return a.call == c })
+}
+
+// cancel interrupts the session's calls that have this id. There may be none:
+// some clients cancel every call after it has ended.
+func (p *presence) cancel(sessionID string, id wire.Value) {
+	id = id.Canonical()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.calls {
+		if c.era == statefs.Legacy && c.session.id == sessionID && bytes.Equal(c.ID.Canonical(), id) {
+			c.cancel(errCancelled)
+		}
+	}
+}
+
+// endSession ends a session's calls, streams and subscriptions.
+func (p *presence) endSession(sessionID string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.calls {
+		if c.session.id == sessionID {
+			c.cancel(errCancelled)
+		}
+	}
+	p.drop(sessionID)
+}
+
+// end ends everything, for good.
+func (p *presence) end(cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ended = cause
+	for c := range p.calls {
+		c.cancel(cause)
+	}
+	for name := range p.listeners {
+		p.drop(name)
+	}
+}
+
+// expect notes that the agent is being asked, unless it is asked too much already.
+func (p *presence) expect(id string, c *call, serverID wire.Value) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.asks) >= maxAsks {
+		return false
+	}
+	p.asks[id] = ask{c, serverID}
+	return true
+}
+
+// forget gives up on an ask, and returns the id by which the agent knows it.
+func (p *presence) forget(c *call, serverID wire.Value) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for id, a := range p.asks {
+		if a.call == c && bytes.Equal(a.serverID, serverID) {
+			delete(p.asks, id)
+			return id
+		}
+	}
+	return ""
+}
+
+// respond hands the agent's response to the server that asked.
+func (p *presence) respond(sessionID string, response wire.Message) {
+	id := response.ID.Str()
+	p.mu.Lock()
+	a, asked := p.asks[id]
+	if asked = asked && a.call.session.id == sessionID; asked {
+		delete(p.asks, id)
+	}
+	p.mu.Unlock()
+	if asked {
+		a.call.upstream.Respond(wire.Message{ID: a.serverID, Result: response.Result, Error: response.Error})
+	}
+}

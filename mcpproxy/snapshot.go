@@ -1,0 +1,175 @@
+package mcpproxy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/steerholm/holm/keys"
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/internal/upstream"
+	"github.com/steerholm/holm/mcpproxy/policy"
+	"github.com/steerholm/holm/statefs"
+)
+
+// A snapshot is the state directory at one moment, compiled. It is never
+// changed once it is stored, so a call needs no lock and no disk.
+type snapshot struct {
+	agents    map[string]*agent // by id
+	byKey     map[keyIndex]*agent
+	servers   map[string]*server // by id
+	retention statefs.Retention
+	problems  []string
+	stamp     statefs.Stamp
+}
+
+// A keyIndex is enough of a key's hash to find its agent. The whole hash is
+// then compared in constant time.
+type keyIndex [8]byte
+
+type server struct {
+	statefs.Server
+	link *upstream.Server
+}
+
+type agent struct {
+	statefs.Agent
+	hash     keys.Hash
+	policy   *policy.Policy
+	servers  []*server // on which it holds a grant, by name
+	barred   string    // why all its calls are refused, if they are
+	presence *presence // outlives the snapshot, for as long as the key does
+
+	building sync.Mutex
+	cached   atomic.Pointer[view]
+}
+
+var allKinds = []statefs.Kind{statefs.KindTool, statefs.KindPrompt, statefs.KindResource, statefs.KindInput}
+
+// reload returns once the daemon decides by what is on disk now.
+func (d *daemon) reload() {
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	old := d.current.Load()
+	next := &snapshot{agents: map[string]*agent{}, byKey: map[keyIndex]*agent{}, servers: old.servers, retention: old.retention}
+	var exists bool
+	next.stamp, exists = d.Dir.StampConfig()
+	config, err := d.Dir.Config()
+	if err == nil && !exists && len(old.agents)+len(old.servers) > 0 {
+		err = errors.New("config.json is gone") // some editors move a file away while they save it
+	}
+	switch {
+	case err != nil:
+		next.bar(old, "Steerholm's config.json cannot be read")
+		next.problems = []string{"all calls are refused until this is mended: " + err.Error()}
+	case d.closing.Err() != nil:
+		next.bar(old, "Steerholm is shutting down") // no server may start now, and no call may go by the old rules
+	default:
+		d.compile(next, old, config)
+	}
+	d.current.Store(next)
+
+	for id, was := range old.agents {
+		if now := next.agents[id]; now == nil || now.presence != was.presence {
+			was.presence.end(errKeyRevoked)
+		}
+	}
+	for id, was := range old.servers {
+		if next.servers[id] == nil {
+			d.stopping.Go(func() {
+				was.link.Stop()
+				catalog.Remove(d.Dir, was.Server)
+			})
+		}
+	}
+	for _, problem := range next.problems {
+		if !slices.Contains(old.problems, problem) {
+			d.Logf("%s", problem)
+		}
+	}
+	d.announce()
+}
+
+func (s *snapshot) add(a *agent) {
+	s.agents[a.ID] = a
+	s.byKey[keyIndex(a.hash[:])] = a
+}
+
+// bar keeps the old snapshot's agents known, and allows them nothing.
+func (s *snapshot) bar(old *snapshot, why string) {
+	for _, a := range old.agents {
+		s.add(&agent{Agent: a.Agent, hash: a.hash, policy: new(policy.Policy), barred: why, presence: a.presence})
+	}
+}
+
+func (d *daemon) compile(next, old *snapshot, config *statefs.Config) {
+	next.retention = config.Audit
+	var agents []*agent
+	for _, entry := range config.SortedAgents() {
+		hash, usable := keys.ParseHash(entry.KeyHash)
+		if !usable {
+			next.problems = append(next.problems, fmt.Sprintf("agent %q has no key that holm can check; give it one with holm rotate agent", entry.Name))
+			continue
+		}
+		a := &agent{Agent: entry, hash: hash}
+		if was := old.agents[a.ID]; was != nil && was.hash.Equal(hash) {
+			a.presence = was.presence
+		} else {
+			a.presence = newPresence(d.host.Budget)
+		}
+		next.stamp.AddPolicy(a.ID)
+		next.problems = append(next.problems, a.loadPolicy(d.Dir)...)
+		next.add(a)
+		agents = append(agents, a)
+	}
+
+	next.servers = map[string]*server{}
+	for _, entry := range config.SortedServers() {
+		s, settings := &server{Server: entry}, upstream.Settings{Server: entry}
+		for _, a := range agents {
+			if a.policy.Grants(s.ID, allKinds...) {
+				a.servers, settings.Holders = append(a.servers, s), append(settings.Holders, a.ID)
+			}
+		}
+		for _, input := range []string{statefs.Elicitation, statefs.Sampling} {
+			if slices.ContainsFunc(agents, func(a *agent) bool { return a.mayBeAsked(s.ID, input) }) {
+				settings.Input = append(settings.Input, input)
+			}
+		}
+		if was := old.servers[s.ID]; was != nil {
+			s.link = was.link
+			s.link.Configure(settings)
+		} else {
+			s.link = upstream.Start(&d.host, settings)
+		}
+		next.servers[s.ID] = s
+	}
+}
+
+func (a *agent) loadPolicy(dir *statefs.Dir) (problems []string) {
+	doc, err := dir.Policy(a.ID)
+	if err != nil {
+		a.policy, a.barred = new(policy.Policy), "this agent's policy file cannot be read"
+		return []string{fmt.Sprintf("agent %q is denied everything until this is mended: %v", a.Name, err)}
+	}
+	a.policy = policy.Compile(doc)
+	for _, problem := range a.policy.Problems {
+		problems = append(problems, fmt.Sprintf("agent %q: %v", a.Name, problem))
+	}
+	return problems
+}
+
+func (a *agent) mayBeAsked(serverID, input string) bool {
+	return a.policy.Select(serverID, statefs.KindInput, input).Decide(nil, nil).Allowed
+}
+
+func (d *daemon) stopServers() {
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	for _, s := range d.current.Load().servers {
+		d.stopping.Go(s.link.Stop)
+	}
+	d.stopping.Wait()
+}
