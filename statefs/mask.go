@@ -29,14 +29,16 @@ var (
 // Target returns the server's command or URL, without the secrets in it.
 func (s Server) Target() string {
 	if s.Type == HTTP {
-		return mask(s.URL, secretsInURL(s.URL))
+		return masker(secretsInURL(s.URL))(s.URL)
 	}
-	return mask(s.Command, secretsIn(s.Command))
+	return masker(secretsIn(s.Command))(s.Command)
 }
 
 // Mask hides the server's secrets in text that came from it, or is about it.
-// Every variable and header is taken to be secret.
-func (s Server) Mask(text string) string {
+func (s Server) Mask(text string) string { return s.Masker()(text) }
+
+// Masker returns Mask, prepared for many texts. Every variable and header is taken to be secret.
+func (s Server) Masker() func(text string) string {
 	secrets := append(secretsIn(s.Command), secretsInURL(s.URL)...)
 	for _, values := range []map[string]string{s.Env, s.Headers} {
 		for name, value := range values {
@@ -48,10 +50,10 @@ func (s Server) Mask(text string) string {
 			}
 		}
 	}
-	return mask(text, secrets)
+	return masker(secrets)
 }
 
-func mask(text string, secrets []string) string {
+func masker(secrets []string) func(string) string {
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range secrets {
@@ -59,7 +61,8 @@ func mask(text string, secrets []string) string {
 			pairs = append(pairs, secret, keys.Masked)
 		}
 	}
-	return keys.Mask(strings.NewReplacer(pairs...).Replace(text))
+	replacer := strings.NewReplacer(pairs...)
+	return func(text string) string { return keys.Mask(replacer.Replace(text)) }
 }
 
 func secretsIn(text string) (secrets []string) {

@@ -169,3 +169,38 @@ func (r *Rule) complete() error {
 	}
 	return nil
 }
+
+// Forget removes every rule on a server, and reports whether the policy mentioned it.
+func (p *Policy) Forget(serverID string) bool {
+	_, mentioned := p.Permissions[serverID]
+	delete(p.Permissions, serverID)
+	return mentioned
+}
+
+// Put adds a rule, or replaces the one with its identity, and reports whether it replaced one.
+func (byServer Rules) Put(serverID string, r Rule) (replaced bool) {
+	i := slices.IndexFunc(byServer[serverID], r.Same)
+	if i < 0 {
+		byServer[serverID] = append(byServer[serverID], r)
+		return false
+	}
+	byServer.Remove(serverID, r.Same) // a file that was edited may have it twice
+	byServer[serverID] = slices.Insert(byServer[serverID], i, r)
+	return true
+}
+
+// Remove removes the selected rules on a server, and returns them.
+func (byServer Rules) Remove(serverID string, selected func(Rule) bool) (removed []Rule) {
+	var kept []Rule
+	for _, r := range byServer[serverID] {
+		if selected(r) {
+			removed = append(removed, r)
+		} else {
+			kept = append(kept, r)
+		}
+	}
+	if byServer[serverID] = kept; kept == nil {
+		delete(byServer, serverID)
+	}
+	return removed
+}

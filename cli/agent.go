@@ -1,0 +1,236 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/keys"
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/statefs"
+)
+
+var addAgent = &command{
+	name: "add agent", operands: "NAME",
+	summary: "add an agent, and print its access key once",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm add agent my-agent",
+	run: func(in *invocation) error {
+		name := in.Operands[0]
+		if err := statefs.CheckName(name); err != nil {
+			return usagef("%q cannot name an agent: %v", name, err)
+		}
+		err := in.issueKey("Added agent %s (%s).\n", func(config *statefs.Config) (statefs.Agent, error) {
+			if _, taken := config.Agents[name]; taken {
+				return statefs.Agent{}, failf("there is already an agent named %q", name).withHint("give it a new key with: holm rotate agent %s", name)
+			}
+			return statefs.Agent{Name: name, ID: statefs.NewAgentID()}, nil
+		})
+		if err == nil {
+			hintf("it can do nothing until you run: holm grant %s SERVER", name)
+		}
+		return err
+	},
+}
+
+var rotateAgent = &command{
+	name: "rotate agent", operands: "NAME",
+	summary: "give an agent a new key, keeping its grants",
+	details: "The old key stops working at once, and its calls are cancelled.",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm rotate agent my-agent",
+	run: func(in *invocation) error {
+		return in.issueKey("Agent %s (%s) has a new key, and the old one no longer works.\n", func(config *statefs.Config) (statefs.Agent, error) {
+			return findAgent(config, in.Operands[0])
+		})
+	},
+}
+
+// rekey gives an agent in the config a new key, of which only the hash is kept.
+func rekey(config *statefs.Config, a statefs.Agent) keys.Key {
+	key := keys.Mint()
+	a.KeyPrefix, a.KeyHash = key.Prefix(), keys.HashOf(key.Reveal()).String()
+	config.Agents[a.Name] = a
+	return key
+}
+
+// issueKey saves an agent with a new key, and shows that key the only time that it can be.
+func (in *invocation) issueKey(headline string, choose func(*statefs.Config) (statefs.Agent, error)) error {
+	var a statefs.Agent
+	var key keys.Key
+	err := in.change(func(config *statefs.Config) (err error) {
+		if a, err = choose(config); err != nil {
+			return err
+		}
+		key = rekey(config, a)
+		return in.dir.SaveConfig(config)
+	})
+	if err != nil {
+		return err
+	}
+	url := in.endpoint()
+	if in.Has("json") {
+		return printJSON(struct {
+			Name string `json:"name"`
+			ID   string `json:"id"`
+			Key  string `json:"key"`
+			URL  string `json:"url"`
+		}{a.Name, a.ID, key.Reveal(), url})
+	}
+	printf(headline, a.Name, a.ID)
+	printf("\nIts access key follows \"Bearer\" below. It is shown only now, and cannot be recovered.\n")
+	printClientEntry(url, key.Reveal())
+	return nil
+}
+
+// endpoint returns the URL of the running daemon, or else the one that it will have.
+func (in *invocation) endpoint() string {
+	if daemon, _ := in.ask(control.Report, ""); daemon != nil {
+		return daemon.URL
+	}
+	return fmt.Sprintf("http://%s:%d/mcp", defaultHost, defaultPort)
+}
+
+func printClientEntry(url, key string) {
+	fmt.Printf(`Paste this entry into the client's own configuration, not into a file that gets committed:
+
+  "holm": {
+    "type": "http",
+    "url": %q,
+    "headers": {"Authorization": "Bearer %s"}
+  }
+
+It goes under "mcpServers" (Claude Code, Cursor), "servers" (VS Code), or "mcp" with the type "remote" (OpenCode).
+`, url, key)
+}
+
+var removeAgent = &command{
+	name: "remove agent", operands: "NAME",
+	summary: "remove an agent, its key and its grants",
+	example: "holm remove agent my-agent",
+	run: func(in *invocation) error {
+		return in.change(func(config *statefs.Config) error {
+			a, err := findAgent(config, in.Operands[0])
+			if err != nil {
+				return err
+			}
+			if err := in.dir.RemovePolicy(a.ID); err != nil {
+				return err
+			}
+			delete(config.Agents, a.Name)
+			if err := in.dir.SaveConfig(config); err != nil {
+				return err
+			}
+			printf("Removed agent %s. Its key no longer works.\n", a.Name)
+			return nil
+		})
+	},
+}
+
+// An agentSummary is an agent as --json lists it.
+type agentSummary struct {
+	Name      string   `json:"name"`
+	ID        string   `json:"id"`
+	KeyPrefix string   `json:"key_prefix"`
+	Servers   []access `json:"servers"`
+	// Problem says why the agent can do nothing, if it cannot.
+	Problem string `json:"problem,omitempty"`
+}
+
+func (in *invocation) summarizeAgent(config *statefs.Config, a statefs.Agent) agentSummary {
+	summary := agentSummary{Name: a.Name, ID: a.ID, KeyPrefix: a.KeyPrefix, Servers: []access{}}
+	if _, usable := keys.ParseHash(a.KeyHash); !usable {
+		summary.Problem = "holm cannot check its key; give it a new one with: holm rotate agent " + quote(a.Name)
+	}
+	p, err := in.dir.Policy(a.ID)
+	if err != nil {
+		summary.Problem = "it is denied everything: " + err.Error()
+		return summary
+	}
+	for _, s := range config.SortedServers() {
+		if rules := p.Permissions[s.ID]; len(rules) > 0 {
+			summary.Servers = append(summary.Servers, access{s.Name, s.ID, rules})
+		}
+	}
+	return summary
+}
+
+var listAgents = &command{
+	name:    "list agents",
+	summary: "list the agents, and the start of each one's key",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm list agents",
+	run: func(in *invocation) error {
+		config, err := in.config()
+		if err != nil {
+			return err
+		}
+		summaries, rows := []agentSummary{}, [][]string{{"NAME", "ID", "KEY", "SERVERS"}}
+		for _, a := range config.SortedAgents() {
+			summary := in.summarizeAgent(config, a)
+			if summary.Problem != "" {
+				warnf("agent %s: %s", a.Name, summary.Problem)
+			}
+			summaries, rows = append(summaries, summary), append(rows, []string{a.Name, a.ID, a.KeyPrefix, serverNames(summary.Servers)})
+		}
+		switch {
+		case in.Has("json"):
+			return printJSON(summaries)
+		case len(summaries) == 0:
+			hintf("there are no agents yet; add one with: %s", addAgent.firstExample())
+		default:
+			printTable(rows)
+		}
+		return nil
+	},
+}
+
+func serverNames(all []access) string {
+	if len(all) == 0 {
+		return "-"
+	}
+	names := make([]string, len(all))
+	for i, a := range all {
+		names[i] = a.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+var showAgent = &command{
+	name: "show agent", operands: "NAME",
+	summary: "show what an agent can reach, and how to connect it",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm show agent my-agent",
+	run: func(in *invocation) error {
+		config, err := in.config()
+		if err != nil {
+			return err
+		}
+		a, err := findAgent(config, in.Operands[0])
+		if err != nil {
+			return err
+		}
+		if _, err := in.dir.Policy(a.ID); err != nil {
+			return mustMend(fmt.Errorf("agent %s is denied everything: %w", a.Name, err))
+		}
+		summary := in.summarizeAgent(config, a)
+		if summary.Problem != "" {
+			warnf("%s", summary.Problem)
+		}
+		for _, s := range summary.Servers {
+			warnAboutRules(s.Rules)
+		}
+		if in.Has("json") {
+			return printJSON(struct {
+				agentSummary
+				URL string `json:"url"`
+			}{summary, in.endpoint()})
+		}
+		printTable([][]string{{"Name:", a.Name}, {"Id:", a.ID}, {"Key:", a.KeyPrefix}})
+		printAccess("Grants", summary.Servers)
+		printf("\n")
+		printClientEntry(in.endpoint(), "KEY")
+		printf("KEY is the key that was shown when the agent was added. If it is lost: holm rotate agent %s\n", quote(a.Name))
+		return nil
+	},
+}

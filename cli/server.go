@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/statefs"
+)
+
+var addServer = &command{
+	name: "add server", operands: "NAME",
+	summary: "add an MCP server, by its command or its URL",
+	flags:   serverFlags,
+	example: `holm add server git --command "uvx mcp-server-git"
+holm add server db --command "uvx postgres-mcp" --env DATABASE_URI
+holm add server remote-api --url http://localhost:8000/mcp`,
+	run: func(in *invocation) error {
+		s := statefs.Server{Name: in.Operands[0], ID: statefs.NewServerID(), Env: map[string]string{}}
+		if err := statefs.CheckName(s.Name); err != nil {
+			return usagef("%q cannot name a server: %v", s.Name, err)
+		}
+		if !in.Has("command") && !in.Has("url") {
+			return usagef("add server needs --command or --url").withHint("for example: %s", in.command.firstExample())
+		}
+		if err := in.applyServerFlags(&s); err != nil {
+			return err
+		}
+		err := in.change(func(config *statefs.Config) error {
+			if _, taken := config.Servers[s.Name]; taken {
+				return failf("there is already a server named %q", s.Name).withHint("change it with: holm modify server %s", s.Name)
+			}
+			config.Servers[s.Name] = s
+			return in.dir.SaveConfig(config)
+		})
+		if err != nil {
+			return err
+		}
+		printf("Added server %s (%s).\n", s.Name, s.ID)
+		warnAboutServer(s)
+		hintf("no agent can reach it until you run: holm grant AGENT %s", s.Name)
+		return nil
+	},
+}
+
+var modifyServer = &command{
+	name: "modify server", operands: "NAME",
+	summary: "change a server, keeping its grants",
+	details: "Variables and headers are merged with those that it has.",
+	flags:   append(slices.Clip(serverFlags), flags.Flag{Name: "unset", Value: "NAME", Repeat: true, Help: "remove a variable or a header"}),
+	example: `holm modify server db --env LOG_LEVEL=debug --unset OLD_TOKEN`,
+	run: func(in *invocation) error {
+		if !slices.ContainsFunc(in.command.flags, func(f flags.Flag) bool { return in.Has(f.Name) }) {
+			return usagef("modify server needs a flag that says what to change").withHint("see: holm modify server --help")
+		}
+		return in.change(in.modifyServer)
+	},
+}
+
+func (in *invocation) modifyServer(config *statefs.Config) error {
+	s, err := findServer(config, in.Operands[0])
+	if err != nil {
+		return err
+	}
+	before := s
+	if err := unset(&s, in.All("unset")); err != nil {
+		return err
+	}
+	if err := in.applyServerFlags(&s); err != nil {
+		return err
+	}
+	config.Servers[s.Name] = s
+	if err := in.dir.SaveConfig(config); err != nil {
+		return err
+	}
+	printf("Modified server %s (%s).\n", s.Name, s.ID)
+	if names := agentNames(in.holders(config, s)); names != nil {
+		printf("The grants of these agents carry over: %s\n", strings.Join(names, ", "))
+	}
+	if before.Type != s.Type {
+		warnf("%s is now reached over %s, so its %s settings were dropped: %s", s.Name, s.Type, before.Type, transportSettings(before))
+	}
+	warnAboutServer(s)
+	if before.Command != s.Command || before.URL != s.URL {
+		return catalog.Remove(in.dir, s)
+	}
+	return nil
+}
+
+var removeServer = &command{
+	name: "remove server", operands: "NAME",
+	summary: "remove a server, and every grant on it",
+	example: "holm remove server git",
+	run:     func(in *invocation) error { return in.change(in.removeServer) },
+}
+
+// removeServer revokes first, so that running it again finishes an interrupted removal.
+func (in *invocation) removeServer(config *statefs.Config) error {
+	s, err := findServer(config, in.Operands[0])
+	if err != nil {
+		return err
+	}
+	var affected []string
+	for _, h := range in.policies(config) {
+		if h.policy.Forget(s.ID) {
+			if err := in.dir.SavePolicy(h.policy); err != nil {
+				return err
+			}
+			affected = append(affected, h.agent.Name)
+		}
+	}
+	if err := catalog.Remove(in.dir, s); err != nil {
+		return err
+	}
+	delete(config.Servers, s.Name)
+	if err := in.dir.SaveConfig(config); err != nil {
+		return err
+	}
+	printf("Removed server %s.\n", s.Name)
+	if affected != nil {
+		printf("Revoked the grants of: %s\n", strings.Join(affected, ", "))
+	}
+	return nil
+}
+
+var restartServer = &command{
+	name: "restart server", operands: "NAME",
+	summary: "start a server's process or session anew",
+	details: "Its calls in flight fail. The next call waits for the new one.",
+	example: "holm restart server git",
+	run: func(in *invocation) error {
+		config, err := in.config()
+		if err != nil {
+			return err
+		}
+		s, err := findServer(config, in.Operands[0])
+		if err != nil {
+			return err
+		}
+		if daemon, err := in.ask(control.Restart, s.ID); err != nil {
+			return err
+		} else if daemon == nil {
+			return failf("the daemon is not running, so neither is %s", s.Name).withHint(startHint)
+		}
+		printf("Restarting server %s.\n", s.Name)
+		return nil
+	},
+}

@@ -1,0 +1,268 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/keys"
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/statefs"
+)
+
+// A serverSummary is a server as --json lists it.
+type serverSummary struct {
+	Name      string            `json:"name"`
+	ID        string            `json:"id"`
+	Type      statefs.Transport `json:"server_type"`
+	Command   string            `json:"command,omitempty"`
+	URL       string            `json:"url,omitempty"`
+	State     control.State     `json:"state"`
+	Uptime    *int              `json:"uptime_seconds"` // null unless it is running
+	ToolCount *int              `json:"tool_count"`     // null if it has never listed them
+	Error     string            `json:"error,omitempty"`
+}
+
+// liveStatus returns what the daemon, if there is one, says of a server.
+func liveStatus(daemon *control.Status, s statefs.Server) control.ServerStatus {
+	if daemon == nil {
+		return control.ServerStatus{State: control.Stopped}
+	}
+	live := daemon.Servers[s.ID]
+	live.State = cmp.Or(live.State, control.Starting) // it was added a moment ago
+	return live
+}
+
+func summarize(s statefs.Server, live control.ServerStatus, known *catalog.Catalog) serverSummary {
+	summary := serverSummary{Name: s.Name, ID: s.ID, Type: s.Type, Command: s.Target(), State: live.State, Error: live.Error}
+	if s.Type == statefs.HTTP {
+		summary.Command, summary.URL = "", s.Target()
+	}
+	if live.State == control.Running {
+		summary.Uptime, summary.Error = new(int(time.Since(live.Since).Seconds())), ""
+	}
+	if known != nil {
+		summary.ToolCount = new(len(known.Items[catalog.Tools]))
+	}
+	return summary
+}
+
+func (s serverSummary) uptime() string {
+	if s.Uptime == nil {
+		return "-"
+	}
+	return span(time.Duration(*s.Uptime) * time.Second)
+}
+
+func (in *invocation) summaries(config *statefs.Config, daemon *control.Status) []serverSummary {
+	summaries := []serverSummary{}
+	for _, s := range config.SortedServers() {
+		summaries = append(summaries, summarize(s, liveStatus(daemon, s), catalog.Load(in.dir, s)))
+	}
+	return summaries
+}
+
+// survey returns the config, and the daemon's status if one is running.
+func (in *invocation) survey() (*statefs.Config, *control.Status, error) {
+	config, err := in.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	daemon, err := in.ask(control.Report, "")
+	return config, daemon, err
+}
+
+var listServers = &command{
+	name:    "list servers",
+	summary: "list the servers, and how they are",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm list servers",
+	run: func(in *invocation) error {
+		config, daemon, err := in.survey()
+		if err != nil {
+			return err
+		}
+		summaries := in.summaries(config, daemon)
+		if in.Has("json") {
+			return printJSON(summaries)
+		}
+		if len(summaries) == 0 {
+			hintf("there are no servers yet; add one with: %s", addServer.firstExample())
+			return nil
+		}
+		rows := [][]string{{"NAME", "TYPE", "STATE", "UPTIME", "TOOLS", "COMMAND OR URL"}}
+		for _, s := range summaries {
+			tools := "-"
+			if s.ToolCount != nil {
+				tools = fmt.Sprint(*s.ToolCount)
+			}
+			rows = append(rows, []string{s.Name, string(s.Type), string(s.State), s.uptime(), tools, s.Command + s.URL})
+		}
+		printTable(rows)
+		if i := slices.IndexFunc(summaries, func(s serverSummary) bool { return s.State == control.Failed }); i >= 0 {
+			hintf("see why with: holm show server %s", quote(summaries[i].Name))
+		}
+		return nil
+	},
+}
+
+// serverDetails is a server as --json shows it.
+type serverDetails struct {
+	serverSummary
+	Cwd        string            `json:"cwd,omitempty"`
+	Env        map[string]string `json:"env"`
+	Headers    map[string]string `json:"headers"`
+	Timeout    string            `json:"timeout"`
+	Protocol   string            `json:"protocol"`
+	Revision   string            `json:"revision,omitempty"`
+	Stderr     string            `json:"stderr,omitempty"`
+	NotRelayed []string          `json:"not_relayed"`
+	Tools      []offer           `json:"tools"`
+	Prompts    []offer           `json:"prompts"`
+	Resources  []offer           `json:"resources"`
+	Agents     []access          `json:"agents"`
+}
+
+// An offer is a tool, a prompt, or a resource or its template.
+type offer struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Withheld    string `json:"withheld,omitempty"` // why, if it is
+}
+
+// An access is the rules that link an agent and a server, under the name of either.
+type access struct {
+	Name  string         `json:"name"`
+	ID    string         `json:"id"`
+	Rules []statefs.Rule `json:"rules"`
+}
+
+var showServer = &command{
+	name: "show server", operands: "NAME",
+	summary: "show a server: its state, its tools, and who can reach it",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm show server git",
+	run: func(in *invocation) error {
+		config, daemon, err := in.survey()
+		if err != nil {
+			return err
+		}
+		s, err := findServer(config, in.Operands[0])
+		if err != nil {
+			return err
+		}
+		details := in.serverDetails(config, s, liveStatus(daemon, s))
+		if in.Has("json") {
+			return printJSON(details)
+		}
+		details.print()
+		return nil
+	},
+}
+
+func (in *invocation) serverDetails(config *statefs.Config, s statefs.Server, live control.ServerStatus) serverDetails {
+	known := catalog.Load(in.dir, s)
+	d := serverDetails{
+		serverSummary: summarize(s, live, known), Cwd: s.Cwd, Env: masked(s.Env), Headers: masked(s.Headers),
+		Timeout: cmp.Or(s.Timeout, "10m"), Protocol: cmp.Or(string(s.Protocol), "auto"), Revision: live.Revision,
+		NotRelayed: orEmpty(live.NotRelayed), Agents: []access{},
+		Tools: offers(s, known, catalog.Tools), Prompts: offers(s, known, catalog.Prompts),
+		Resources: offers(s, known, catalog.Resources, catalog.Templates),
+	}
+	if d.Error != "" {
+		d.Stderr = live.Stderr
+	}
+	for _, h := range in.holders(config, s) {
+		d.Agents = append(d.Agents, access{h.agent.Name, h.agent.ID, h.policy.Permissions[s.ID]})
+	}
+	return d
+}
+
+func masked(values map[string]string) map[string]string {
+	out := map[string]string{}
+	for name := range values {
+		out[name] = keys.Masked
+	}
+	return out
+}
+
+func offers(s statefs.Server, known *catalog.Catalog, lists ...catalog.List) []offer {
+	all := []offer{}
+	if known == nil {
+		return all
+	}
+	mask := s.Masker()
+	for _, list := range lists {
+		for _, item := range known.Items[list] {
+			all = append(all, offer{item.Name, mask(item.Description()), item.Problem})
+		}
+	}
+	return all
+}
+
+func (d serverDetails) print() {
+	state := string(d.State)
+	if d.Uptime != nil {
+		state += ", uptime " + d.uptime()
+	} else if d.State == control.Stopped {
+		state += " (the daemon is not running)"
+	}
+	protocol := d.Protocol
+	if d.Revision != "" {
+		protocol += ", speaking " + d.Revision
+	}
+	rows := [][]string{
+		{"Name:", d.Name}, {"Id:", d.ID}, {"Type:", string(d.Type)}, {"Command:", d.Command}, {"URL:", d.URL},
+		{"Directory:", d.Cwd}, {"Env:", pairs(d.Env, "=")}, {"Headers:", pairs(d.Headers, ": ")},
+		{"Timeout:", d.Timeout}, {"Protocol:", protocol}, {"State:", state}, {"Why:", d.Error},
+	}
+	printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+	printSection("The end of its stderr", oneColumn(slices.Collect(strings.Lines(d.Stderr))))
+	printOffers("Tools", d.Tools)
+	printOffers("Prompts", d.Prompts)
+	printOffers("Resources", d.Resources)
+	printSection("Not relayed", oneColumn(d.NotRelayed))
+	printAccess("Agents with access", d.Agents)
+}
+
+func pairs(values map[string]string, between string) string {
+	var all []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		all = append(all, name+between+values[name])
+	}
+	return strings.Join(all, ", ")
+}
+
+func printOffers(title string, offers []offer) {
+	const width = 80
+	var rows [][]string
+	for _, o := range offers {
+		about, _, _ := strings.Cut(strings.TrimSpace(o.Description), "\n")
+		if runes := []rune(about); len(runes) > width {
+			about = string(runes[:width-1]) + "…"
+		}
+		if o.Withheld != "" {
+			about = "withheld: " + o.Withheld
+		}
+		rows = append(rows, []string{o.Name, about})
+	}
+	printSection(fmt.Sprintf("%s (%d)", title, len(offers)), rows)
+}
+
+func printAccess(title string, all []access) {
+	var rows [][]string
+	for _, a := range all {
+		for _, r := range a.Rules {
+			rows = append(rows, []string{a.Name, describeRule(r)})
+		}
+	}
+	if rows == nil {
+		rows = [][]string{{"none"}}
+	}
+	printSection(title, rows)
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/statefs"
+)
+
+// open opens the state directory, once.
+func (in *invocation) open() error {
+	if in.dir != nil {
+		return nil
+	}
+	location, err := statefs.Location()
+	if err == nil {
+		in.dir, err = statefs.Open(location)
+	}
+	return err
+}
+
+func (in *invocation) config() (*statefs.Config, error) {
+	if err := in.open(); err != nil {
+		return nil, err
+	}
+	config, err := in.dir.Config()
+	if err != nil {
+		return nil, mustMend(err)
+	}
+	return config, nil
+}
+
+func mustMend(err error) error {
+	return failf("%v", err).withHint("mend that file in an editor; holm does not overwrite a file that it cannot read")
+}
+
+// change runs edit under the write lock. edit saves what it changes, in an
+// order that leaves less access, never more, if it is cut short.
+func (in *invocation) change(edit func(*statefs.Config) error) error {
+	if err := in.open(); err != nil {
+		return err
+	}
+	unlock, err := in.dir.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	config, err := in.config()
+	if err != nil {
+		return err
+	}
+	in.changed = true
+	return edit(config)
+}
+
+// finish makes a running daemon take up a change before the command returns.
+func (in *invocation) finish(err error) error {
+	if in.dir == nil {
+		return err
+	}
+	defer in.dir.Close()
+	if !in.changed {
+		return err
+	}
+	if _, unheard := in.ask(control.Reload, ""); unheard != nil && err == nil {
+		return failf("the change is saved, but it was not acknowledged, so it may not be in force: %v", unheard).
+			withHint("check the daemon with: holm status")
+	}
+	return err
+}
+
+// ask makes a request of the daemon. The status is nil if none is running.
+func (in *invocation) ask(op control.Op, target string) (*control.Status, error) {
+	if err := in.open(); err != nil {
+		return nil, err
+	}
+	daemon, err := control.Send(in.dir, control.Request{Op: op, Target: target})
+	if errors.Is(err, control.ErrNotRunning) {
+		return nil, nil
+	}
+	return daemon, err
+}
+
+func findServer(config *statefs.Config, nameOrID string) (statefs.Server, error) {
+	s, ok := config.Server(nameOrID)
+	if !ok {
+		return s, notFound("server", nameOrID, slices.Sorted(maps.Keys(config.Servers)))
+	}
+	return s, nil
+}
+
+func findAgent(config *statefs.Config, nameOrID string) (statefs.Agent, error) {
+	a, ok := config.Agent(nameOrID)
+	if !ok {
+		return a, notFound("agent", nameOrID, slices.Sorted(maps.Keys(config.Agents)))
+	}
+	return a, nil
+}
+
+func notFound(noun, name string, known []string) error {
+	f := failf("no %s named %q", noun, name)
+	if len(known) == 0 {
+		return f.withHint("there are no %ss yet; see: holm add %[1]s --help", noun)
+	}
+	return f.withHint("%ssee all with: holm list %ss", didYouMean(name, known), noun)
+}
+
+// A holder is an agent and its policy.
+type holder struct {
+	agent  statefs.Agent
+	policy *statefs.Policy
+}
+
+// policies returns each agent whose policy can be read, and warns of the others.
+func (in *invocation) policies(config *statefs.Config) (all []holder) {
+	for _, a := range config.SortedAgents() {
+		if p, err := in.dir.Policy(a.ID); err != nil {
+			warnf("agent %s is denied everything: %v", a.Name, err)
+		} else {
+			all = append(all, holder{a, p})
+		}
+	}
+	return all
+}
+
+// holders returns the agents that hold a grant on a server.
+func (in *invocation) holders(config *statefs.Config, s statefs.Server) []holder {
+	return slices.DeleteFunc(in.policies(config), func(h holder) bool { return len(h.policy.Permissions[s.ID]) == 0 })
+}
+
+func agentNames(holders []holder) (names []string) {
+	for _, h := range holders {
+		names = append(names, h.agent.Name)
+	}
+	return names
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/mcpproxy/control"
+)
+
+// A daemonSummary is the daemon as --json shows it.
+type daemonSummary struct {
+	Running  bool            `json:"running"`
+	PID      int             `json:"pid,omitempty"`
+	URL      string          `json:"url,omitempty"`
+	Version  string          `json:"version,omitempty"`
+	Uptime   *int            `json:"uptime_seconds,omitempty"`
+	StateDir string          `json:"state_dir"`
+	Servers  []serverSummary `json:"servers"`
+	Problems []string        `json:"problems"`
+}
+
+var status = &command{
+	name:    "status",
+	summary: "say whether the daemon is running, and what is wrong",
+	details: "It exits with 3 if the daemon is not running.",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm status",
+	run: func(in *invocation) error {
+		daemon, err := in.ask(control.Report, "")
+		if err != nil {
+			return err
+		}
+		summary := in.summarizeDaemon(daemon)
+		if in.Has("json") {
+			err = printJSON(summary)
+		} else {
+			summary.print()
+		}
+		if err == nil && daemon == nil {
+			return errNo
+		}
+		return err
+	},
+}
+
+func (in *invocation) summarizeDaemon(daemon *control.Status) daemonSummary {
+	summary := daemonSummary{StateDir: in.dir.Path("."), Servers: []serverSummary{}, Problems: []string{}}
+	if config, err := in.config(); err == nil {
+		summary.Servers = in.summaries(config, daemon)
+	} else {
+		summary.Problems = []string{err.Error()}
+	}
+	if daemon == nil {
+		return summary
+	}
+	summary.Running, summary.PID, summary.URL, summary.Version = true, daemon.PID, daemon.URL, daemon.Version
+	summary.Uptime = new(int(time.Since(daemon.Started).Seconds()))
+	if len(daemon.Problems) > 0 {
+		summary.Problems = daemon.Problems
+	}
+	return summary
+}
+
+func (d daemonSummary) print() {
+	if !d.Running {
+		printf("The daemon is not running.\n")
+		printSection("Problems", oneColumn(d.Problems))
+		hintf(startHint)
+		return
+	}
+	running := 0
+	var failed [][]string
+	for _, s := range d.Servers {
+		switch s.State {
+		case control.Running:
+			running++
+		case control.Failed:
+			failed = append(failed, []string{s.Name, s.Error})
+		}
+	}
+	printf("The daemon is running.\n")
+	printTable([][]string{
+		{"Endpoint:", d.URL},
+		{"Version:", d.Version},
+		{"Uptime:", span(time.Duration(*d.Uptime) * time.Second)},
+		{"Pid:", fmt.Sprint(d.PID)},
+		{"State:", d.StateDir},
+		{"Servers:", fmt.Sprintf("%d of %d running", running, len(d.Servers))},
+	})
+	printSection("Failed servers", failed)
+	printSection("Problems", oneColumn(d.Problems))
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+)
+
+// release is the version of a release build, set by the linker.
+var release string
+
+func version() string {
+	if release != "" {
+		return release
+	}
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
+		return build.Main.Version
+	}
+	return "v0.0.0-dev"
+}
+
+var showVersion = &command{
+	name:    "version",
+	summary: "print holm's version",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm version",
+	run: func(in *invocation) error {
+		if in.Has("json") {
+			return printJSON(map[string]string{"version": version(), "os": runtime.GOOS, "arch": runtime.GOARCH})
+		}
+		printf("holm %s\n", version())
+		return nil
+	},
+}
