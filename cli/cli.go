@@ -36,8 +36,8 @@ func groups() []group {
 		{"Agents", []*command{addAgent, rotateAgent, removeAgent, listAgents, showAgent}},
 		{"Access", []*command{grant, revoke}},
 		{"Audit log", []*command{showLog, logConfig, logSet}},
-		{"Daemon", []*command{serve, status}},
-		{"Installation", []*command{showVersion}},
+		{"Daemon", append(serviceCommands, serve, status)},
+		{"Installation", slices.Concat([]*command{showVersion}, updateCommands, migrateCommands)},
 	}
 }
 

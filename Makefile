@@ -1,0 +1,41 @@
+# Tools run at pinned versions with "go run", and stay out of go.mod.
+STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
+
+PREFIX ?= $(HOME)/.local
+FUZZTIME ?= 10s
+# "./..." leaves out testdata, where the programs that are not part of holm live.
+PACKAGES := ./... ./testdata/cmd/...
+
+.PHONY: build demo test race lint fuzz interop conformance install release
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o holm .
+
+demo: build
+	go run ./testdata/cmd/demo ./holm
+
+test:
+	go test $(PACKAGES)
+
+race:
+	go test -race $(PACKAGES)
+
+lint:
+	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	for os in linux darwin windows; do GOOS=$$os go vet $(PACKAGES) || exit 1; done
+	go run $(STATICCHECK) $(PACKAGES)
+
+fuzz:
+	go run ./testdata/cmd/fuzzall $(FUZZTIME)
+
+interop: build
+	sh testdata/interop/run.sh ./holm
+
+conformance: build
+	sh testdata/conformance/run.sh ./holm
+
+install:
+	go run ./testdata/cmd/release install '$(PREFIX)'
+
+release:
+	go run ./testdata/cmd/release build
