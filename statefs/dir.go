@@ -26,6 +26,7 @@ const (
 	schemaFile  = "migrations/version"
 	writeLock   = "state.lock"
 	secretFile  = "session.secret"
+	BackupDir   = ".pre-migration"
 	CatalogDir  = "catalog"
 	DaemonLock  = "daemon.lock"
 	DaemonFile  = "daemon.json"
@@ -34,7 +35,7 @@ const (
 
 // owned matches the entries that are holm's to tighten. The directory may have
 // been chosen by the user and hold other things.
-var owned = []string{configFile, policyDir, path.Dir(schemaFile), writeLock, secretFile, CatalogDir, "daemon.*", AuditPrefix + "*"}
+var owned = []string{configFile, policyDir, path.Dir(schemaFile), writeLock, secretFile, BackupDir, CatalogDir, "daemon.*", AuditPrefix + "*"}
 
 // A Dir is an open state directory. Names within it are separated by "/".
 type Dir struct {
