@@ -58,8 +58,17 @@ func (d *Dir) Config() (*Config, error) {
 // SaveConfig replaces config.json. The caller has held the lock since it read c.
 func (d *Dir) SaveConfig(c *Config) error { return save(d, configFile, c, parseConfig) }
 
-// save writes a document only if it will be read back, and with its defaults filled in.
+// save writes a document only if it will be read back.
 func save[T any](d *Dir, name string, doc *T, parse func([]byte) (*T, error)) error {
+	_, data, err := normalize(doc, parse)
+	if err != nil {
+		return d.failed("write", name, err)
+	}
+	return d.WriteFile(name, data)
+}
+
+// normalize returns a document as it will be read back, with its defaults filled in, and its text.
+func normalize[T any](doc *T, parse func([]byte) (*T, error)) (*T, []byte, error) {
 	data, err := encode(doc)
 	if err == nil {
 		doc, err = parse(data)
@@ -67,10 +76,7 @@ func save[T any](d *Dir, name string, doc *T, parse func([]byte) (*T, error)) er
 	if err == nil {
 		data, err = encode(doc)
 	}
-	if err != nil {
-		return d.failed("write", name, err)
-	}
-	return d.WriteFile(name, data)
+	return doc, data, err
 }
 
 func parseConfig(data []byte) (*Config, error) {

@@ -1,0 +1,216 @@
+package statefs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// pendingFile exists from when the backup is whole until the migration is done.
+// Meanwhile the backup is what a migration reads, so one that was killed can be
+// run again. Renaming this file to schemaFile ends it in one step.
+const pendingFile = "migrations/pending"
+
+// Why there is no migration to make, or none just now.
+var (
+	ErrNoState       = errors.New("there is no state to migrate")
+	ErrCurrent       = errors.New("the state is already current")
+	ErrDaemonRunning = errors.New("a daemon is running on this state")
+)
+
+// documents holds the contents of config.json and of everything under policies, by name.
+type documents map[string]string
+
+func (docs documents) names() []string { return slices.Sorted(maps.Keys(docs)) }
+
+func (docs documents) has(name string) bool {
+	_, ok := docs[name]
+	return ok
+}
+
+// A Migration is the change that brings old state to the current schema. It
+// holds the write lock, without which no daemon starts, until it is closed.
+type Migration struct {
+	From, To int // schemas
+	Config   *Config
+	Policies map[string]*Policy // by agent id
+	Dropped  []DroppedGrant
+	SetAside []SetAside
+
+	dir           *Dir
+	unlock        func()
+	resolve       func(ArgPolicy) string
+	resumed       bool
+	before, after documents
+}
+
+// A DroppedGrant is an agent's rules on a server that no longer exists.
+type DroppedGrant struct {
+	Agent, Server string
+	Rules         []Rule
+}
+
+// A SetAside is a file that is not used as anyone's policy.
+type SetAside struct {
+	File, MovedTo string // MovedTo is empty if it is left where it is
+	Cause         error
+}
+
+// PlanMigration works out the migration of the state at location, and changes
+// no document. resolve returns an ArgPolicy's Resolved.
+func PlanMigration(location string, resolve func(ArgPolicy) string) (*Migration, error) {
+	if _, err := os.Lstat(location); errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrNoState
+	}
+	d, err := openAnySchema(location)
+	if err != nil {
+		return nil, err
+	}
+	m := &Migration{To: schema, dir: d, resolve: resolve}
+	if m.unlock, err = d.Lock(); err != nil {
+		d.Close()
+		return nil, err
+	}
+	if err := m.plan(); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+// Close releases the state directory.
+func (m *Migration) Close() {
+	m.unlock()
+	m.dir.Close()
+}
+
+func (m *Migration) plan() (err error) {
+	d := m.dir
+	if m.From, err = d.oldSchema(); err != nil {
+		return err
+	}
+	release, err := d.TryLock(DaemonLock)
+	if errors.Is(err, ErrLocked) {
+		return ErrDaemonRunning
+	} else if err != nil {
+		return err
+	}
+	release()
+	live, err := d.readDocuments(".")
+	if err != nil {
+		return err
+	}
+	if _, err := d.root.Lstat(pendingFile); errors.Is(err, fs.ErrNotExist) {
+		m.before = live
+		return m.convert()
+	}
+	m.resumed = true
+	if m.before, err = d.readDocuments(BackupDir); err != nil {
+		return err
+	}
+	if err := m.convert(); err != nil {
+		return err
+	}
+	return m.checkUnedited(live)
+}
+
+// oldSchema returns the schema of the state, if that is one to migrate from.
+func (d *Dir) oldSchema() (int, error) {
+	found, err := d.readSchema()
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err = d.root.Lstat(configFile); errors.Is(err, fs.ErrNotExist) {
+			err = ErrNoState
+		}
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case found == schema:
+		return 0, ErrCurrent
+	case found > schema:
+		return 0, d.checkSchema()
+	}
+	return found, nil
+}
+
+func (d *Dir) readDocuments(top string) (documents, error) {
+	found := documents{}
+	read := func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case entry == nil && errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil || entry.IsDir():
+			return d.failed("read", name, err)
+		}
+		data, err := d.ReadFile(name, maxDocumentSize)
+		found[strings.TrimPrefix(name, top+"/")] = string(data)
+		return err
+	}
+	tree := d.root.FS()
+	return found, errors.Join(fs.WalkDir(tree, path.Join(top, configFile), read), fs.WalkDir(tree, path.Join(top, policyDir), read))
+}
+
+// checkUnedited keeps a resumed migration from undoing what was done since it
+// was cut short, which may have been to revoke a grant.
+func (m *Migration) checkUnedited(live documents) error {
+	for _, docs := range []documents{live, m.before} {
+		for _, name := range docs.names() {
+			target, isTemp := strings.CutSuffix(name, ".tmp")
+			if live[name] != m.before[name] && live[name] != m.after[name] && !(isTemp && m.after.has(target)) {
+				return fmt.Errorf("a migration was cut short, and %s has changed since; make it as it is in %s, "+
+					"migrate, and then repeat the change", m.dir.Path(name), m.dir.Path(BackupDir))
+			}
+		}
+	}
+	return nil
+}
+
+// Apply makes the change. Until its last step, the state is refused as old.
+func (m *Migration) Apply() error {
+	d := m.dir
+	if !m.resumed {
+		if err := m.backUp(); err != nil {
+			return err
+		}
+	}
+	for _, name := range m.before.names() {
+		if !m.after.has(name) {
+			if err := d.Remove(name); err != nil {
+				return err
+			}
+		}
+	}
+	if err := d.writeDocuments(".", m.after); err != nil {
+		return err
+	}
+	return d.failed("write", schemaFile, d.inSteps(schemaFile,
+		step{"rename", func() error { return d.root.Rename(pendingFile, schemaFile) }},
+		step{"syncdir", func() error { return syncDir(d.root, path.Dir(schemaFile)) }},
+	))
+}
+
+func (m *Migration) backUp() error {
+	d := m.dir
+	if err := d.inSteps(BackupDir, step{"remove", func() error { return d.root.RemoveAll(BackupDir) }}); err != nil {
+		return d.failed("remove", BackupDir, err)
+	}
+	if err := d.writeDocuments(BackupDir, m.before); err != nil {
+		return err
+	}
+	return d.WriteFile(pendingFile, []byte(strconv.Itoa(schema)))
+}
+
+func (d *Dir) writeDocuments(top string, docs documents) error {
+	for _, name := range docs.names() {
+		if err := d.WriteFile(path.Join(top, name), []byte(docs[name])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
