@@ -1,3 +1,144 @@
 package cli
 
-var migrateCommands []*command
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/steerholm/holm/glob"
+	"github.com/steerholm/holm/keys"
+	"github.com/steerholm/holm/mcpproxy/policy"
+	"github.com/steerholm/holm/statefs"
+	"github.com/steerholm/holm/svc/realpath"
+)
+
+var migrateCommands = []*command{{
+	name:    "migrate",
+	summary: "bring state from an older Steerholm up to date",
+	details: "Stop the daemon first. The old config and policies are kept in " + statefs.BackupDir + ".\nIf it is cut short, run it again.",
+	example: "holm migrate",
+	run:     (*invocation).migrate,
+}}
+
+func (in *invocation) migrate() error {
+	location, err := statefs.Location()
+	if err != nil {
+		return err
+	}
+	m, err := statefs.PlanMigration(location, func(p statefs.ArgPolicy) string { return policy.ResolvedPattern(p, realpath.Resolve) })
+	switch {
+	case errors.Is(err, statefs.ErrNoState), errors.Is(err, statefs.ErrCurrent):
+		printf("Nothing to do in %s: %v.\n", location, err)
+		return nil
+	case errors.Is(err, statefs.ErrDaemonRunning):
+		return failf("%v", err).withHint("stop it with: holm stop")
+	case err != nil:
+		return failf("%v", err).withHint("nothing was changed; put that right, and run holm migrate again")
+	}
+	defer m.Close()
+	// The warnings come first: once the last step is done, no later run can give them.
+	warnOfMigration(m)
+	if err := m.Apply(); err != nil {
+		return failf("%v", err).withHint("nothing is lost; put that right, and finish with: holm migrate")
+	}
+	printf("Migrated %s and %s from schema %d to schema %d.\n", count(len(m.Config.Servers), "server"), count(len(m.Config.Agents), "agent"), m.From, m.To)
+	printf("The old config and policies are in %s.\n", filepath.Join(location, statefs.BackupDir))
+	printSection("These agents keep their grants, but cannot connect until they have new keys", oneColumn(rotations(m.Config)))
+	return nil
+}
+
+func rotations(config *statefs.Config) (commands []string) {
+	for _, a := range config.SortedAgents() {
+		if _, usable := keys.ParseHash(a.KeyHash); usable {
+			continue
+		}
+		if statefs.CheckName(a.Name) == nil {
+			commands = append(commands, "holm rotate agent "+a.Name)
+		} else { // the name could be taken for a flag, or for another's id
+			commands = append(commands, "holm rotate agent "+a.ID+"  # "+quote(a.Name))
+		}
+	}
+	return commands
+}
+
+func warnOfMigration(m *statefs.Migration) {
+	for _, f := range m.SetAside {
+		if f.MovedTo == "" {
+			warnf("%s is not read, and grants nothing: %v", f.File, f.Cause)
+		} else {
+			warnf("%s is moved to %s, and grants nothing: %v", f.File, f.MovedTo, f.Cause)
+		}
+	}
+	for _, d := range m.Dropped {
+		for _, r := range d.Rules {
+			warnf("agent %q on %q: the rule %s is dropped, because there is no such server", d.Agent, d.Server, describeRule(r))
+		}
+	}
+	servers := m.Config.SortedServers()
+	for _, a := range m.Config.SortedAgents() {
+		for _, s := range servers {
+			if p := m.Policies[a.ID]; p != nil {
+				for _, change := range changesOfMeaning(p.Permissions[s.ID]) {
+					warnf("agent %q on %q: %s", a.Name, s.Name, change)
+				}
+			}
+		}
+	}
+}
+
+// changesOfMeaning compares rules with what they meant when regular expressions
+// were Python's, and the first rule that named a tool decided alone.
+func changesOfMeaning(rules []statefs.Rule) (changes []string) {
+	names := make([]toolPattern, len(rules))
+	for i, r := range rules {
+		names[i] = toolPattern{r.Name, glob.Compile(r.Name, glob.Flat)}
+	}
+	for j, later := range rules {
+		if err := policy.Check(later); err != nil {
+			changes = append(changes, "the rule "+describeRule(later)+" stays on file, but allows nothing: "+err.Error())
+			continue
+		}
+		for i, first := range rules[:j] {
+			decidedSooner := func(p toolPattern) bool { return p.covers(names[i]) || p.covers(names[j]) }
+			if names[i].mayOverlap(names[j]) && asksMore(first, later) && !slices.ContainsFunc(names[:i], decidedSooner) {
+				changes = append(changes, "the rule "+describeRule(later)+" may now allow calls that the earlier rule "+describeRule(first)+" refused")
+			}
+		}
+	}
+	return changes
+}
+
+// asksMore reports whether a has an argument policy that b lacks.
+func asksMore(a, b statefs.Rule) bool {
+	return slices.ContainsFunc(a.Policies, func(p statefs.ArgPolicy) bool { return !slices.Contains(b.Policies, p) })
+}
+
+type toolPattern struct {
+	text string
+	glob *glob.Glob
+}
+
+const wildcards = "*?[]"
+
+func (p toolPattern) isLiteral() bool { return !strings.ContainsAny(p.text, wildcards) }
+
+// covers reports whether p surely matches every name that q does.
+func (p toolPattern) covers(q toolPattern) bool {
+	return p.text == "*" || p.text == q.text || q.isLiteral() && p.glob.Match(q.text)
+}
+
+// mayOverlap is false only if no name matches both. Of two patterns with
+// wildcards it compares just the fixed ends.
+func (p toolPattern) mayOverlap(q toolPattern) bool {
+	if p.isLiteral() || q.isLiteral() {
+		return p.covers(q) || q.covers(p)
+	}
+	pStart, pEnd := p.ends()
+	qStart, qEnd := q.ends()
+	return (strings.HasPrefix(pStart, qStart) || strings.HasPrefix(qStart, pStart)) && (strings.HasSuffix(pEnd, qEnd) || strings.HasSuffix(qEnd, pEnd))
+}
+
+func (p toolPattern) ends() (start, end string) {
+	return p.text[:strings.IndexAny(p.text, wildcards)], p.text[strings.LastIndexAny(p.text, wildcards)+1:]
+}
