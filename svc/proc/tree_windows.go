@@ -3,7 +3,9 @@ package proc
 import (
 	"errors"
 	"os/exec"
+	"path/filepath"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -16,6 +18,10 @@ type tree struct{ job windows.Handle }
 // startTree starts the process suspended, so that it cannot start another
 // before it is in the job.
 func startTree(cmd *exec.Cmd) (tree, error) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW}
+	if err := wrapBatch(cmd); err != nil {
+		return tree{}, err
+	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return tree{}, err
@@ -25,7 +31,6 @@ func startTree(cmd *exec.Cmd) (tree, error) {
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	if err == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW}
 		err = cmd.Start()
 	}
 	if err == nil {
@@ -39,6 +44,20 @@ func startTree(cmd *exec.Cmd) (tree, error) {
 		return tree{}, err
 	}
 	return tree{job}, nil
+}
+
+// wrapBatch has a batch file run by the system's own cmd.exe, whatever COMSPEC says.
+func wrapBatch(cmd *exec.Cmd) error {
+	if !isBatch(cmd.Path) {
+		return nil
+	}
+	system, err := windows.GetSystemDirectory()
+	if err != nil {
+		return err
+	}
+	cmd.SysProcAttr.CmdLine, err = batchLine(cmd.Path, cmd.Args[1:])
+	cmd.Path = filepath.Join(system, "cmd.exe")
+	return err
 }
 
 // join puts a suspended process into the job and lets it run.
@@ -79,4 +98,18 @@ func (t tree) survey() {}
 
 func (t tree) terminate() { windows.TerminateJobObject(t.job, 1) }
 
-func (t tree) kill() { windows.CloseHandle(t.job) }
+// kill waits for the job to be empty, because a process that was told to end still holds its files for a moment.
+func (t tree) kill() {
+	defer windows.CloseHandle(t.job)
+	var usage struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
+		_               [4]int64
+		_, _, active, _ uint32
+	}
+	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(grace / 100) {
+		err := windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation,
+			uintptr(unsafe.Pointer(&usage)), uint32(unsafe.Sizeof(usage)), nil)
+		if err != nil || usage.active == 0 {
+			return
+		}
+	}
+}
