@@ -1,9 +1,11 @@
 package statefs
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -14,14 +16,18 @@ func defaultLocation() (string, error) {
 	return filepath.Join(appData, "steerholm"), err
 }
 
-// makePrivateDir gives the directory a protected DACL that names only this
-// user. Everything inside inherits it, since file modes mean nothing here.
-func makePrivateDir(location string) error {
+// private returns a descriptor whose protected DACL names only this user. Everything
+// inside a directory inherits it, since file modes mean nothing here.
+var private = sync.OnceValues(func() (*windows.SECURITY_DESCRIPTOR, error) {
 	user, err := windows.GetCurrentProcessToken().GetTokenUser()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	private, err := windows.SecurityDescriptorFromString("D:P(A;OICI;FA;;;" + user.User.Sid.String() + ")")
+	return windows.SecurityDescriptorFromString(fmt.Sprintf("O:%[1]sD:P(A;OICI;FA;;;%[1]s)", user.User.Sid))
+})
+
+func makePrivateDir(location string) error {
+	descriptor, err := private()
 	if err != nil {
 		return err
 	}
@@ -32,20 +38,50 @@ func makePrivateDir(location string) error {
 	if err := os.MkdirAll(filepath.Dir(location), dirMode); err != nil {
 		return err
 	}
-	attributes := windows.SecurityAttributes{SecurityDescriptor: private}
+	attributes := windows.SecurityAttributes{SecurityDescriptor: descriptor}
 	attributes.Length = uint32(unsafe.Sizeof(attributes))
 	if err := windows.CreateDirectory(name, &attributes); err != windows.ERROR_ALREADY_EXISTS {
 		return err
 	}
-	dacl, _, err := private.DACL()
+	return restrict(location, true)
+}
+
+// tighten is for a file that was moved in with its own DACL, or shared by hand.
+func tighten(root *os.Root, name string, entry fs.DirEntry) error {
+	if !entry.IsDir() && !entry.Type().IsRegular() {
+		return nil
+	}
+	return restrict(filepath.Join(root.Name(), name), false)
+}
+
+// restrict makes a file private unless it is, and refuses another user's: an owner
+// can always give itself access again. What an elevated process makes belongs to Administrators.
+func restrict(path string, protect bool) error {
+	want, _ := private() // makePrivateDir has seen any error
+	user, _, _ := want.Owner()
+	has, err := windows.GetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, windows.OWNER_SECURITY_INFORMATION|windows.DACL_SECURITY_INFORMATION)
 	if err != nil {
 		return err
 	}
+	if owner, _, _ := has.Owner(); owner == nil || !owner.Equals(user) && !owner.IsWellKnown(windows.WinBuiltinAdministratorsSid) {
+		return fmt.Errorf("%s belongs to another user", path)
+	}
+	if control, _, _ := has.Control(); namesOnly(has, user) && (!protect || control&windows.SE_DACL_PROTECTED != 0) {
+		return nil
+	}
+	dacl, _, _ := want.DACL()
 	const what = windows.DACL_SECURITY_INFORMATION | windows.PROTECTED_DACL_SECURITY_INFORMATION
-	return windows.SetNamedSecurityInfo(location, windows.SE_FILE_OBJECT, what, nil, nil, dacl, nil)
+	return windows.SetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, what, nil, nil, dacl, nil)
 }
 
-func tighten(*os.Root, string, fs.DirEntry) error { return nil }
+func namesOnly(descriptor *windows.SECURITY_DESCRIPTOR, user *windows.SID) bool {
+	dacl, _, _ := descriptor.DACL()
+	var entry *windows.ACCESS_ALLOWED_ACE
+	if dacl == nil || dacl.AceCount != 1 || windows.GetAce(dacl, 0, &entry) != nil { // no DACL at all admits everyone
+		return false
+	}
+	return entry.Header.AceType == windows.ACCESS_ALLOWED_ACE_TYPE && user.Equals((*windows.SID)(unsafe.Pointer(&entry.SidStart)))
+}
 
 func setMode(*os.File, fs.FileMode) error { return nil }
 
