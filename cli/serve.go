@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"net/url"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -17,41 +20,84 @@ import (
 
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy"
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/statefs"
+	"github.com/steerholm/holm/svc"
 )
 
 const (
-	defaultHost = "127.0.0.1"
-	defaultPort = 4767
-	startHint   = "start it with: holm serve"
+	startHint = "start it with: holm start"
+	// gaveUp begins the last line in the log of a daemon that failed.
+	gaveUp = "cannot run: "
 )
 
-var portFlag = flags.Flag{Name: "port", Value: "PORT", Help: fmt.Sprintf("the port to bind (default %d; 0 for any free one)", defaultPort)}
+var (
+	portFlag      = flags.Flag{Name: "port", Value: "PORT", Help: fmt.Sprintf("the port to bind (default %d; 0 for any free one)", statefs.DefaultEndpoint().Port)}
+	endpointFlags = []flags.Flag{
+		{Name: "host", Value: "HOST", Help: "the address to bind (default " + statefs.DefaultEndpoint().Host + ")"},
+		portFlag,
+		{Name: "allow-host", Value: "NAME", Repeat: true, Help: "accept this name in Host and Origin, for a reverse proxy"},
+		{Name: "tls-cert", Value: "FILE", Help: "serve HTTPS with this certificate chain, in PEM"},
+		{Name: "tls-key", Value: "FILE", Help: "the certificate's private key, in PEM"},
+	}
+	runByFlag = flags.Flag{Name: "run-by", Value: "NAME", Help: "for service managers: use what holm start remembers, and log to " + statefs.DaemonLog}
+)
 
 var serve = &command{
 	name:    "serve",
 	summary: "run the daemon in the foreground",
 	details: "It logs to stderr, and stops on Ctrl-C.",
-	flags: []flags.Flag{
-		{Name: "host", Value: "HOST", Help: "the address to bind (default " + defaultHost + ")"},
-		portFlag,
-		{Name: "allow-host", Value: "NAME", Repeat: true, Help: "accept this name in Host and Origin, for a reverse proxy"},
-	},
+	flags:   append(endpointFlags, runByFlag),
 	example: "holm serve --port 5000",
-	run:     (*invocation).serve,
+	run: func(in *invocation) error {
+		if in.Has(runByFlag.Name) {
+			return in.serveInBackground()
+		}
+		return in.serve(statefs.DefaultEndpoint(), logTo(os.Stderr))
+	},
 }
 
-func (in *invocation) serve() error {
-	port, err := in.number(portFlag, 0, 65535, defaultPort)
+// withFlags returns an endpoint as the command's flags change it.
+func (in *invocation) withFlags(e statefs.Endpoint) (_ statefs.Endpoint, err error) {
+	if e.Port, err = in.number(portFlag, 0, 65535, e.Port); err != nil {
+		return e, err
+	}
+	e.Host = cmp.Or(strings.Trim(in.Get("host"), "[]"), e.Host)
+	if in.Has("allow-host") {
+		e.AllowHosts = nil
+	}
+	for _, name := range in.All("allow-host") {
+		host := (&url.URL{Host: name}).Hostname()
+		if host == "" || strings.ContainsAny(name, "/*@ ") {
+			return e, usagef("--allow-host needs one host's name, such as holm.example.com")
+		}
+		e.AllowHosts = append(e.AllowHosts, host)
+	}
+	if !in.Has("tls-cert") && !in.Has("tls-key") {
+		return e, nil
+	}
+	if in.Get("tls-cert") == "" || in.Get("tls-key") == "" {
+		return e, usagef("TLS needs both --tls-cert FILE and --tls-key FILE")
+	}
+	if e.TLSCert, err = filepath.Abs(in.Get("tls-cert")); err == nil {
+		e.TLSKey, err = filepath.Abs(in.Get("tls-key"))
+	}
+	return e, err
+}
+
+// A logger takes one line for the owner.
+type logger func(format string, args ...any)
+
+func logTo(w io.Writer) logger {
+	return func(format string, args ...any) {
+		fmt.Fprintln(w, time.Now().Format(time.DateTime), strings.TrimSpace(clean(fmt.Sprintf(format, args...))))
+	}
+}
+
+func (in *invocation) serve(base statefs.Endpoint, logf logger) error {
+	e, err := in.withFlags(base)
 	if err != nil {
 		return err
-	}
-	host := strings.Trim(cmp.Or(in.Get("host"), defaultHost), "[]")
-	var allowed []string
-	for _, name := range in.All("allow-host") {
-		if name == "" || strings.ContainsAny(name, "/*@ ") {
-			return usagef("--allow-host needs one host's name, such as holm.example.com")
-		}
-		allowed = append(allowed, (&url.URL{Host: name}).Hostname())
 	}
 	if _, err := in.config(); err != nil {
 		return err
@@ -60,23 +106,41 @@ func (in *invocation) serve() error {
 	defer stop()
 	// A log that nobody reads any more is no reason to die and leave servers behind.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	err = mcpproxy.Serve(ctx, mcpproxy.Options{
-		Dir: in.dir, AllowHosts: allowed, Version: version(), Logf: logf,
-		Listen: func() (net.Listener, error) { return listen(host, port) },
+	return mcpproxy.Serve(ctx, mcpproxy.Options{
+		Dir: in.dir, Endpoint: e, Version: version(), RunBy: cmp.Or(in.Get(runByFlag.Name), control.Foreground), Logf: logf,
+		Listen: func() (net.Listener, error) {
+			listener, err := listen(e)
+			if err == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+				warnIfInClear(e, logf)
+			}
+			return listener, err
+		},
 	})
+}
+
+// serveInBackground has nobody to read its stderr, so failures and crashes go to the log as well.
+func (in *invocation) serveInBackground() error {
+	dir, err := openForService()
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	svc.LeaveConsole()
+	logf := logTo(&statefs.LogWriter{Dir: dir, Opened: func(f *os.File) { debug.SetCrashOutput(f, debug.CrashOptions{}) }})
+	logf("starting holm %s", version())
+	e, err := dir.Endpoint()
 	if err == nil {
-		logf("stopped")
+		err = in.serve(e, logf)
+	}
+	if err != nil {
+		logf("%s%v", gaveUp, err)
 	}
 	return err
 }
 
-func logf(format string, args ...any) {
-	notef("%s %s", time.Now().Format(time.DateTime), fmt.Sprintf(format, args...))
-}
-
-func listen(host string, port int) (net.Listener, error) {
-	network, address := "tcp", net.JoinHostPort(host, strconv.Itoa(port))
-	if ip, _ := netip.ParseAddr(host); ip.Is4() {
+func listen(e statefs.Endpoint) (net.Listener, error) {
+	network, address := "tcp", net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
+	if ip, _ := netip.ParseAddr(e.Host); ip.Is4() {
 		network = "tcp4" // or 0.0.0.0 would bind IPv6 too
 	}
 	listener, err := net.Listen(network, address)
@@ -84,11 +148,15 @@ func listen(host string, port int) (net.Listener, error) {
 		return nil, failf("cannot listen on %s: %v", address, cmp.Or(errors.Unwrap(err), err)).
 			withHint("if the port is in use, stop what holds it, or choose another with --port")
 	}
-	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		warnf("%s is not a loopback address: the endpoint and its tools are exposed to your network, and access keys "+
-			"cross it over plain HTTP. Do this only on a trusted network, and preferably behind a TLS reverse proxy.", host)
-	}
 	return listener, nil
+}
+
+// warnIfInClear is for an endpoint that the network can reach.
+func warnIfInClear(e statefs.Endpoint, logf logger) {
+	if e.TLSCert == "" {
+		logf("warning: %s is not a loopback address: the endpoint and its tools are exposed to your network, and access keys "+
+			"cross it over plain HTTP. Do this only on a trusted network, and preferably with --tls-cert and --tls-key.", e.Host)
+	}
 }
 
 // untilInterrupted returns a context that ends when the process is asked to.

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/statefs"
 )
 
 // A daemonSummary is the daemon as --json shows it.
@@ -15,6 +17,8 @@ type daemonSummary struct {
 	URL      string          `json:"url,omitempty"`
 	Version  string          `json:"version,omitempty"`
 	Uptime   *int            `json:"uptime_seconds,omitempty"`
+	RunBy    string          `json:"run_by,omitempty"`
+	Log      string          `json:"log,omitempty"`
 	StateDir string          `json:"state_dir"`
 	Servers  []serverSummary `json:"servers"`
 	Problems []string        `json:"problems"`
@@ -56,6 +60,9 @@ func (in *invocation) summarizeDaemon(daemon *control.Status) daemonSummary {
 	}
 	summary.Running, summary.PID, summary.URL, summary.Version = true, daemon.PID, daemon.URL, daemon.Version
 	summary.Uptime = new(int(time.Since(daemon.Started).Seconds()))
+	if summary.RunBy = daemon.RunBy; daemon.RunBy != control.Foreground {
+		summary.Log = in.dir.Path(statefs.DaemonLog)
+	}
 	if len(daemon.Problems) > 0 {
 		summary.Problems = daemon.Problems
 	}
@@ -84,10 +91,25 @@ func (d daemonSummary) print() {
 		{"Endpoint:", d.URL},
 		{"Version:", d.Version},
 		{"Uptime:", span(time.Duration(*d.Uptime) * time.Second)},
+		{"Run as:", runAs(d.RunBy)},
+		{"Log:", cmp.Or(d.Log, "its stderr")},
 		{"Pid:", fmt.Sprint(d.PID)},
 		{"State:", d.StateDir},
 		{"Servers:", fmt.Sprintf("%d of %d running", running, len(d.Servers))},
 	})
 	printSection("Failed servers", failed)
 	printSection("Problems", oneColumn(d.Problems))
+	if d.Version != version() {
+		hintf("this holm is %s; restart the daemon in that version with: holm start", version())
+	}
+}
+
+func runAs(runBy string) string {
+	switch runBy {
+	case control.Foreground:
+		return "a foreground process (holm serve)"
+	case control.Detached:
+		return "a detached process"
+	}
+	return "a " + runBy + " service"
 }

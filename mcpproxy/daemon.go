@@ -7,6 +7,7 @@ package mcpproxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
@@ -35,11 +36,11 @@ const (
 // Options say how to run a daemon.
 type Options struct {
 	Dir *statefs.Dir
+	statefs.Endpoint
 	// Listen opens the endpoint's socket. It is called once the state directory is this daemon's.
-	Listen func() (net.Listener, error)
-	// AllowHosts are the names, beside loopback's, that Origin and Host may have.
-	AllowHosts []string
-	Version    string
+	Listen  func() (net.Listener, error)
+	Version string
+	RunBy   string
 	// Logf takes a line for the owner. It may hold text from servers.
 	Logf func(format string, args ...any)
 }
@@ -47,9 +48,12 @@ type Options struct {
 type daemon struct {
 	Options
 	url      string
+	address  string
+	accepted atomic.Int64
 	loopback bool // the endpoint is bound to a loopback address
 	started  time.Time
 	closing  context.Context // ends when shutdown begins
+	shutDown context.CancelFunc
 	log      *audit.Log
 	signer   signer
 	host     upstream.Host
@@ -64,6 +68,10 @@ type daemon struct {
 
 // Serve runs a daemon until the context ends, and returns when its servers are gone.
 func Serve(ctx context.Context, options Options) error {
+	certificate, err := LoadCertificate(options.Endpoint)
+	if err != nil {
+		return err
+	}
 	commands, err := control.Listen(options.Dir)
 	if err != nil {
 		return err
@@ -89,8 +97,11 @@ func Serve(ctx context.Context, options Options) error {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	d := &daemon{Options: options, started: time.Now(), closing: ctx, log: auditLog, signer: secret}
-	d.url, d.loopback = describe(listener.Addr())
+	d := &daemon{Options: options, started: time.Now(), closing: ctx, shutDown: stop, log: auditLog, signer: secret}
+	d.locate(listener.Addr(), certificate)
+	if certificate != nil {
+		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12})
+	}
 	d.host = upstream.Host{
 		Dir: d.Dir, Budget: wire.NewBudget(budgetSize, nil), Version: d.Version, Logf: d.Logf,
 		Changed: d.announce, Updated: d.resourceUpdated, Logged: d.serverLogged,
@@ -101,22 +112,14 @@ func Serve(ctx context.Context, options Options) error {
 	d.reload()
 	commands.Serve(d.command)
 
-	err = d.serveAgents(listener, stop)
+	err = d.serveAgents(listener)
 	d.stopServers()
+	d.Logf("stopped")
 	return errors.Join(err, auditLog.Close())
 }
 
-// describe returns the URL at which this machine reaches an address.
-func describe(address net.Addr) (url string, loopback bool) {
-	tcp := *address.(*net.TCPAddr)
-	if loopback = tcp.IP.IsLoopback(); tcp.IP.IsUnspecified() {
-		tcp.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "http://" + tcp.String() + endpointPath, loopback
-}
-
 // serveAgents returns when the daemon is closing and every call has been recorded.
-func (d *daemon) serveAgents(listener net.Listener, stop context.CancelFunc) error {
+func (d *daemon) serveAgents(listener net.Listener) error {
 	var connections sync.WaitGroup
 	server := &http.Server{
 		Handler:                      d,
@@ -130,6 +133,7 @@ func (d *daemon) serveAgents(listener net.Listener, stop context.CancelFunc) err
 			switch state {
 			case http.StateNew:
 				connections.Add(1)
+				d.accepted.Add(1)
 			case http.StateClosed:
 				connections.Done()
 			}
@@ -138,7 +142,7 @@ func (d *daemon) serveAgents(listener net.Listener, stop context.CancelFunc) err
 	served := make(chan error, 1)
 	go func() {
 		served <- server.Serve(listener)
-		stop()
+		d.shutDown()
 	}()
 	d.maintain()
 
@@ -194,6 +198,8 @@ func (d *daemon) command(request control.Request) (*control.Status, error) {
 	case control.Report:
 	case control.Reload:
 		d.reload()
+	case control.Stop:
+		d.shutDown()
 	case control.Restart:
 		d.reload()
 		s := d.current.Load().servers[request.Target]

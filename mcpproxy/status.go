@@ -9,8 +9,10 @@ import (
 
 func (d *daemon) status() *control.Status {
 	now := d.current.Load()
+	program, _ := os.Executable()
 	status := &control.Status{
 		PID: os.Getpid(), Version: d.Version, URL: d.url, Started: d.started,
+		Program: program, RunBy: d.RunBy, Endpoint: d.Endpoint, Address: d.address, Accepted: d.accepted.Load(),
 		Problems: slices.Clone(now.problems), Servers: map[string]control.ServerStatus{},
 	}
 	if err := d.log.Ready(); err != nil {

@@ -5,7 +5,11 @@
 // A connection carries one JSON request and one JSON reply.
 package control
 
-import "time"
+import (
+	"time"
+
+	"github.com/steerholm/holm/statefs"
+)
 
 const (
 	maxRequestSize = 64 << 10
@@ -23,6 +27,8 @@ const (
 	Reload Op = "reload"
 	// Restart restarts the server with the id Target.
 	Restart Op = "restart"
+	// Stop is answered at once. The daemon has stopped when Holder says so.
+	Stop Op = "stop"
 )
 
 // A Request is what the CLI sends.
@@ -39,14 +45,25 @@ type reply struct {
 
 // Status describes a running daemon.
 type Status struct {
-	PID     int       `json:"pid"`
-	Version string    `json:"version"`
-	URL     string    `json:"url"`
-	Started time.Time `json:"started"`
+	PID      int              `json:"pid"`
+	Version  string           `json:"version"`
+	URL      string           `json:"url"`
+	Started  time.Time        `json:"started"`
+	Program  string           `json:"program"`  // the executable
+	RunBy    string           `json:"run_by"`   // a service manager's name, Foreground or Detached
+	Endpoint statefs.Endpoint `json:"endpoint"` // as it was asked for, but with the port that it got
+	Address  string           `json:"address"`  // where this machine reaches the endpoint
+	Accepted int64            `json:"accepted"` // connections to the endpoint so far
 	// Problems names what the owner has to mend, such as a policy that does not parse.
 	Problems []string                `json:"problems"`
 	Servers  map[string]ServerStatus `json:"servers"` // by id
 }
+
+// How a daemon can be run without a service manager.
+const (
+	Foreground = "foreground"
+	Detached   = "detached"
+)
 
 // A State is where a server is in its life.
 type State string

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"time"
 
@@ -50,9 +51,20 @@ func exchange(dir *statefs.Dir, request Request) (out reply, err error) {
 	return out, err
 }
 
+// Holder returns the pid of the daemon that runs on dir, or ErrNotRunning. A
+// daemon holds the directory until its servers are gone. The caller must not
+// hold the write lock.
+func Holder(dir *statefs.Dir) (pid int, err error) {
+	daemon, err := find(dir)
+	return daemon.PID, err
+}
+
 // find asks the daemon's lock whether one is running. Trying that lock is safe
 // only under the write lock, without which no daemon tries it.
 func find(dir *statefs.Dir) (address, error) {
+	if _, err := dir.Stat(statefs.DaemonLock); errors.Is(err, fs.ErrNotExist) {
+		return address{}, ErrNotRunning // and asking has left no files
+	}
 	release, err := dir.Lock()
 	if err != nil {
 		return address{}, err

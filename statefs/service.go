@@ -1,0 +1,113 @@
+package statefs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+// The entries of the state directory that belong to a daemon in the background.
+const (
+	endpointFile = "service.json"
+	// ServiceLock is held while a command starts or stops the daemon.
+	ServiceLock = "service.lock"
+	// TaskFile is the definition of the logon task, on Windows.
+	TaskFile = "service.xml"
+	// DaemonLog becomes DaemonLog+".1" before it would pass MaxLogSize.
+	DaemonLog  = "daemon.log"
+	MaxLogSize = 1 << 20
+)
+
+// OpenForService opens the state directory whatever its schema, because a daemon
+// has to be stopped before its state can be migrated. The documents may be in
+// another format, so the caller leaves them alone.
+func OpenForService(location string) (*Dir, error) { return openAnySchema(location) }
+
+// An Endpoint says how the daemon listens. The one in service.json is what
+// "holm start" remembers.
+type Endpoint struct {
+	Host string `json:"host" strict:"required"`
+	Port int    `json:"port" strict:"required"`
+	// AllowHosts are the names, beside loopback's, that Origin and Host may have.
+	AllowHosts []string `json:"allow_hosts,omitempty"`
+	TLSCert    string   `json:"tls_cert,omitempty"`
+	TLSKey     string   `json:"tls_key,omitempty"`
+}
+
+// DefaultEndpoint is the endpoint for which nothing was chosen.
+func DefaultEndpoint() Endpoint { return Endpoint{Host: "127.0.0.1", Port: 4767} }
+
+// Equal reports whether two endpoints have the same settings.
+func (e Endpoint) Equal(o Endpoint) bool {
+	return e.Host == o.Host && e.Port == o.Port && slices.Equal(e.AllowHosts, o.AllowHosts) && e.TLSCert == o.TLSCert && e.TLSKey == o.TLSKey
+}
+
+// Endpoint returns the remembered endpoint. With an error, it is the default one.
+func (d *Dir) Endpoint() (Endpoint, error) {
+	data, err := d.ReadFile(endpointFile, maxDocumentSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return DefaultEndpoint(), nil
+	} else if err != nil {
+		return DefaultEndpoint(), err
+	}
+	e, err := parseEndpoint(data)
+	if err != nil {
+		return DefaultEndpoint(), d.failed("read", endpointFile, err)
+	}
+	return *e, nil
+}
+
+// SaveEndpoint remembers an endpoint; the default one needs no file. The caller holds ServiceLock.
+func (d *Dir) SaveEndpoint(e Endpoint) error {
+	if e.Equal(DefaultEndpoint()) {
+		return d.Remove(endpointFile)
+	}
+	return save(d, endpointFile, &e, parseEndpoint)
+}
+
+func parseEndpoint(data []byte) (*Endpoint, error) {
+	e, err := decodeStrict[Endpoint](data)
+	switch {
+	case err != nil:
+		return nil, err
+	case e.Host == "" || slices.Contains(e.AllowHosts, ""): // which would mean every address, or a request without a name
+		return nil, errors.New(`"host" and the names in "allow_hosts" cannot be empty`)
+	case e.Port < 1 || e.Port > 65535:
+		return nil, errors.New(`"port" must be from 1 to 65535`)
+	case e.TLSCert+e.TLSKey != "" && !(filepath.IsAbs(e.TLSCert) && filepath.IsAbs(e.TLSKey)):
+		return nil, errors.New(`"tls_cert" and "tls_key" must both be absolute paths`)
+	}
+	return e, nil
+}
+
+// A LogWriter adds to DaemonLog. It opens the file for each line, so that it
+// does not matter who has moved or removed it meanwhile.
+type LogWriter struct {
+	Dir *Dir
+	// Opened is shown each file before it is written to.
+	Opened func(*os.File)
+
+	mu sync.Mutex
+}
+
+// Write adds one line, of which it keeps no more than MaxLogSize.
+func (w *LogWriter) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	kept := line[max(0, len(line)-MaxLogSize):]
+	if info, err := w.Dir.Stat(DaemonLog); err == nil && info.Size()+int64(len(kept)) > MaxLogSize {
+		if err := w.Dir.root.Rename(DaemonLog, DaemonLog+".1"); err != nil {
+			return 0, err
+		}
+	}
+	f, err := w.Dir.Append(DaemonLog)
+	if err != nil {
+		return 0, err
+	}
+	w.Opened(f)
+	_, err = f.Write(kept)
+	return len(line), errors.Join(err, f.Close())
+}
