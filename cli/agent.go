@@ -6,7 +6,6 @@ import (
 
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/keys"
-	"github.com/steerholm/holm/mcpproxy/control"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -81,14 +80,6 @@ func (in *invocation) issueKey(headline string, choose func(*statefs.Config) (st
 	printf("\nIts access key follows \"Bearer\" below. It is shown only now, and cannot be recovered.\n")
 	printClientEntry(url, key.Reveal())
 	return nil
-}
-
-// endpoint returns the URL of the running daemon, or else the one that it will have.
-func (in *invocation) endpoint() string {
-	if daemon, _ := in.ask(control.Report, ""); daemon != nil {
-		return daemon.URL
-	}
-	return fmt.Sprintf("http://%s:%d/mcp", defaultHost, defaultPort)
 }
 
 func printClientEntry(url, key string) {
