@@ -45,7 +45,7 @@ const taskFormat = `<?xml version="1.0" encoding="UTF-16"?>
 // taskXML is in UTF-16, which is what schtasks reads. A task has its user's own PATH.
 func taskXML(words []string, account string) (encoded []byte, err error) {
 	if strings.Count(words[0], "%") > 1 {
-		return nil, fmt.Errorf("Windows would read part of %s as a %%VARIABLE%%; move holm to another folder", words[0])
+		return nil, fmt.Errorf("a task would read part of %s as a %%VARIABLE%%; move holm to another folder", words[0])
 	}
 	if strings.ContainsAny(strings.Join(words[1:], ""), `% "`) {
 		return nil, fmt.Errorf("the arguments %q would need quoting", words[1:])
