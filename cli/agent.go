@@ -139,8 +139,8 @@ func (in *invocation) summarizeAgent(config *statefs.Config, a statefs.Agent) ag
 		return summary
 	}
 	for _, s := range config.SortedServers() {
-		if rules := p.Permissions[s.ID]; len(rules) > 0 {
-			summary.Servers = append(summary.Servers, access{s.Name, s.ID, rules})
+		if rules, has := accessTo(p, s.ID, s.Name, s.ID); has {
+			summary.Servers = append(summary.Servers, rules)
 		}
 	}
 	return summary
@@ -201,16 +201,15 @@ var showAgent = &command{
 		if err != nil {
 			return err
 		}
-		if _, err := in.dir.Policy(a.ID); err != nil {
+		p, err := in.dir.Policy(a.ID)
+		if err != nil {
 			return mustMend(fmt.Errorf("agent %s is denied everything: %w", a.Name, err))
 		}
 		summary := in.summarizeAgent(config, a)
 		if summary.Problem != "" {
 			warnf("%s", summary.Problem)
 		}
-		for _, s := range summary.Servers {
-			warnAboutRules(s.Rules)
-		}
+		in.reviewPolicy(config, p)
 		if in.Has("json") {
 			return printJSON(struct {
 				agentSummary

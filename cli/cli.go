@@ -32,12 +32,14 @@ type group struct {
 
 func groups() []group {
 	return []group{
-		{"Servers", []*command{addServer, modifyServer, removeServer, restartServer, listServers, showServer}},
+		{"Servers", append([]*command{addServer, modifyServer, removeServer, restartServer, trustServer, listServers, showServer}, loginCommands...)},
 		{"Agents", []*command{addAgent, rotateAgent, removeAgent, listAgents, showAgent}},
-		{"Access", []*command{grant, revoke}},
+		{"Access", []*command{grant, deny, revoke, listAccess, explain, suggest}},
+		{"Approvals", []*command{listApprovals, approve, reject}},
+		{"Clients", slices.Concat(clientCommands, agentSideCommands)},
 		{"Audit log", []*command{showLog, logConfig, logSet}},
 		{"Daemon", append(serviceCommands, serve, status)},
-		{"Installation", slices.Concat([]*command{showVersion}, updateCommands, migrateCommands)},
+		{"Installation", slices.Concat([]*command{showVersion}, updateCommands, migrateCommands, helpCommands)},
 	}
 }
 

@@ -1,116 +1,203 @@
 package cli
 
 import (
+	"maps"
+	"os"
+	"path"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/steerholm/holm/cli/internal/author"
 	"github.com/steerholm/holm/cli/internal/flags"
-	"github.com/steerholm/holm/mcpproxy/policy"
+	"github.com/steerholm/holm/mcpproxy"
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/control"
 	"github.com/steerholm/holm/statefs"
-	"github.com/steerholm/holm/svc/realpath"
 )
 
-// ruleFlags select rules. The first four are named for the kinds.
-var ruleFlags = []flags.Flag{
-	{Name: "tool", Value: "GLOB", Repeat: true, Help: "the tools with such a name"},
-	{Name: "resource", Value: "GLOB", Repeat: true, Help: "the resources with such a URI; ** crosses levels"},
-	{Name: "prompt", Value: "GLOB", Repeat: true, Help: "the prompts with such a name"},
-	{Name: "input", Value: "KIND", Repeat: true, Help: "the server's requests for sampling, or for elicitation"},
-	{Name: "args", Value: "ARG=PATTERN...", Repeat: true, Pairs: true, Help: "hold an argument to a glob, or with ARG=re:PATTERN to a regex"},
-}
+// How long a command waits for a starting server's first list: to warn by it, and to write rules from it.
+const (
+	warningPatience = time.Second
+	listPatience    = time.Minute
+)
 
 var grant = &command{
 	name: "grant", operands: "AGENT SERVER",
 	summary: "let an agent use a server's tools, or some of them",
 	details: "Without a flag, that is all its tools and nothing else. Grants add up.\nAn argument's pattern applies only to calls that have the argument.",
-	flags:   ruleFlags,
+	flags: append(slices.Clip(selectorFlags),
+		flags.Flag{Name: "within", Value: "DIR", Help: "each tool that takes paths, with all of them held to this folder"},
+		flags.Flag{Name: "read-only", Help: "only the tools that the server marks read-only today"},
+		flags.Flag{Name: "require", Value: "ARG", Repeat: true, Help: "refuse calls that lack this argument"},
+		forFlag,
+		flags.Flag{Name: "limit", Value: "N/PERIOD", Help: "at most N calls per sec, min, hour or day"},
+		flags.Flag{Name: "ask", Help: "hold each call until you approve it"},
+	),
 	example: `holm grant my-agent git --tool git_log --args 'repo_path=/home/user/projects/**'
-holm grant my-agent git
+holm grant my-agent files --within ~/projects/site --read-only
+holm grant my-agent git --tool git_commit --ask --for 2h
 holm grant my-agent docs --resource 'docs://guides/**' --prompt '*'`,
 	run: func(in *invocation) error {
-		rules, err := in.rules()
+		rules, err := in.newRules()
+		if err == nil && (in.Has("within") || in.Has("read-only")) {
+			rules, err = in.expand(rules)
+		}
 		if err != nil {
 			return err
 		}
-		for _, r := range rules {
-			if err := policy.Check(r); err != nil {
-				return usagef("%v", err)
-			}
-		}
-		return in.changePolicy(func(s statefs.Server, h holder) (done []string, err error) {
-			for _, r := range rules {
-				verb := "Granted "
-				if h.policy.Permissions.Put(s.ID, pinLinks(r, s)) {
-					verb = "Already granted "
-				}
-				done = append(done, verb+h.agent.Name+" on "+s.Name+": "+describeRule(pinLinks(r, s)))
-			}
-			warnAboutRules(rules)
-			return done, nil
-		})
+		return in.addRules(rules, false)
 	},
 }
 
-// pinLinks records where the links in a rule's path patterns lead today.
-func pinLinks(r statefs.Rule, s statefs.Server) statefs.Rule {
-	r.Policies = slices.Clone(r.Policies)
-	for i, p := range r.Policies {
-		if s.Type == statefs.Stdio {
-			r.Policies[i].Resolved = policy.ResolvedPattern(p, realpath.Resolve)
-		}
-	}
-	return r
-}
-
-var revoke = &command{
-	name: "revoke", operands: "AGENT SERVER",
-	summary: "take back an agent's grants on a server, or some of them",
-	details: "A pattern is given as it was granted; it is not expanded.\nWith --args, only the rule with just those patterns goes.",
-	flags:   ruleFlags,
-	example: "holm revoke my-agent git --tool git_log\nholm revoke my-agent git",
+var deny = &command{
+	name: "deny", operands: "AGENT SERVER",
+	summary: "forbid an agent something, whatever it is granted",
+	details: "A deny rule with --args fires when all of them match, and in doubt. It is a best effort:\nwhere you can, grant less instead.",
+	flags:   []flags.Flag{toolFlag, resourceFlag, promptFlag, argsFlag, forFlag},
+	example: "holm deny my-agent git --tool git_reset\nholm deny my-agent files --args 'path=**/.env'",
 	run: func(in *invocation) error {
-		selectors, err := in.rules()
+		rules, err := in.newRules()
 		if err != nil {
 			return err
 		}
-		return in.changePolicy(func(s statefs.Server, h holder) (done []string, err error) {
-			removed, err := in.revoke(h.policy.Permissions, s, selectors)
-			if err != nil {
-				return nil, err
-			}
-			for _, r := range removed {
-				done = append(done, "Revoked from "+h.agent.Name+" on "+s.Name+": "+describeRule(r))
-			}
-			return done, nil
-		})
+		return in.addRules(rules, true)
 	},
 }
 
-// revoke removes the selected rules, or fails if a selector selects none.
-func (in *invocation) revoke(all statefs.Rules, s statefs.Server, selectors []statefs.Rule) ([]statefs.Rule, error) {
-	held := all[s.ID]
-	if len(held) == 0 {
-		return nil, failf("%s holds no such rule on %s, nor any other", in.Operands[0], s.Name)
+func rulesOf(p *statefs.Policy, deny bool) statefs.Rules {
+	if deny {
+		return p.Denials
 	}
-	if !slices.ContainsFunc(ruleFlags, func(f flags.Flag) bool { return in.Has(f.Name) }) {
-		return all.Remove(s.ID, func(statefs.Rule) bool { return true }), nil
+	return p.Permissions
+}
+
+func (in *invocation) addRules(rules []statefs.Rule, deny bool) error {
+	var s statefs.Server
+	var h holder
+	err := in.changePolicy(func(server statefs.Server, holder holder) (done []string, err error) {
+		s, h = server, holder
+		for i := range rules {
+			rules[i] = author.PinLinks(rules[i], mcpproxy.Resolver(s))
+			done = append(done, put(rulesOf(h.policy, deny), s.ID, rules[i], deny)+" "+h.agent.Name+" on "+s.Name+": "+author.Describe(rules[i]))
+		}
+		return done, nil
+	})
+	if err != nil {
+		return err
 	}
-	selects := func(selector, r statefs.Rule) bool {
-		return r.Same(selector) || len(selector.Policies) == 0 && r.About() == selector.About() && r.Name == selector.Name
+	if in.hasAny(toolFlag, promptFlag, argsFlag) {
+		in.awaitList(s, warningPatience)
 	}
-	for _, selector := range selectors {
-		if !slices.ContainsFunc(held, func(r statefs.Rule) bool { return selects(selector, r) }) {
-			var patterns []string
-			for _, r := range held {
-				patterns = append(patterns, describeRule(r))
-			}
-			return nil, failf("%s holds no rule %s on %s", in.Operands[0], describeRule(selector), s.Name).
-				withHint("name one as it was given: %s", strings.Join(patterns, "; "))
+	for _, warning := range in.reviewer(s, h.policy).Review(rules, deny) {
+		warnf("%s", warning)
+	}
+	if !deny && len(h.policy.Denials[s.ID]) > 0 {
+		hintf("its deny rules on %s still apply; see: holm show agent %s", s.Name, quote(h.agent.Name))
+	}
+	return nil
+}
+
+// put adds a rule, and returns the verb that says what that did.
+func put(all statefs.Rules, serverID string, r statefs.Rule, deny bool) string {
+	verb := "granted"
+	if deny {
+		verb = "denied"
+	}
+	switch was, replaced := all.Put(serverID, r); {
+	case !replaced:
+		return strings.ToUpper(verb[:1]) + verb[1:]
+	case author.Describe(was) == author.Describe(r):
+		return "Already " + verb
+	default:
+		return "Replaced the controls of " + author.Describe(was) + ", and " + verb
+	}
+}
+
+// expand writes a rule for each tool that --within and --read-only leave.
+func (in *invocation) expand(rules []statefs.Rule) ([]statefs.Rule, error) {
+	if in.hasAny(resourceFlag, promptFlag, inputFlag) {
+		return nil, usagef("--within and --read-only are for tools").withHint("grant the rest in a command of its own")
+	}
+	s, _, err := in.readParties()
+	if err != nil {
+		return nil, err
+	}
+	scope := author.Scope{Dir: in.Get("within"), ReadOnly: in.Has("read-only")}
+	switch {
+	case !in.Has("within"):
+	case scope.Dir == "":
+		return nil, usagef("--within needs a folder")
+	case s.Type == statefs.HTTP && path.IsAbs(scope.Dir): // it is the server's folder, and need not be here
+		scope.Dir = path.Clean(scope.Dir)
+	default:
+		if scope.Dir, err = existingDir("--within", scope.Dir); err != nil {
+			return nil, err
 		}
 	}
-	return all.Remove(s.ID, func(r statefs.Rule) bool {
-		return slices.ContainsFunc(selectors, func(selector statefs.Rule) bool { return selects(selector, r) })
-	}), nil
+	known, err := in.needList(s)
+	if err != nil {
+		return nil, err
+	}
+	if s.Pin {
+		known = catalog.LoadTrusted(in.dir, s)
+	}
+	rules, omitted := scope.Expand(rules, known.Items[catalog.Tools])
+	for _, o := range omitted {
+		notef("Left out (%s): %s", o.Why, strings.Join(o.Tools, ", "))
+	}
+	if rules == nil {
+		return nil, failf("no tool of %s is left to grant", s.Name).withHint("see its tools with: holm show server %s", quote(s.Name))
+	}
+	return rules, nil
+}
+
+// awaitList returns a server's stored catalog, waiting for the first while the server is starting.
+func (in *invocation) awaitList(s statefs.Server, patience time.Duration) *catalog.Catalog {
+	for deadline := time.Now().Add(patience); catalog.Load(in.dir, s) == nil && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if daemon, _ := in.ask(control.Report, ""); liveStatus(daemon, s).State != control.Starting {
+			break
+		}
+	}
+	return catalog.Load(in.dir, s)
+}
+
+func (in *invocation) needList(s statefs.Server) (*catalog.Catalog, error) {
+	if known := in.awaitList(s, listPatience); known != nil {
+		return known, nil
+	}
+	return nil, failf("the tools of %s are not known yet: the daemon has to reach it once", s.Name).
+		withHint("if the daemon is not running, %s; otherwise see: holm show server %s", startHint, quote(s.Name))
+}
+
+// reviewPolicy warns of all of an agent's rules.
+func (in *invocation) reviewPolicy(config *statefs.Config, p *statefs.Policy) {
+	for _, deny := range []bool{false, true} {
+		rules := rulesOf(p, deny)
+		for _, serverID := range slices.Sorted(maps.Keys(rules)) {
+			s, exists := config.Server(serverID)
+			if !exists {
+				warnf("the policy has rules on %s, which is no server's id, so they do nothing", serverID)
+				continue
+			}
+			for _, warning := range in.reviewer(s, p).Review(rules[serverID], deny) {
+				warnf("on %s: %s", s.Name, warning)
+			}
+		}
+	}
+}
+
+func (in *invocation) reviewer(s statefs.Server, p *statefs.Policy) author.Reviewer {
+	v := author.Reviewer{Known: catalog.Load(in.dir, s), Allows: p.Permissions[s.ID]}
+	for _, name := range []string{".", "config.json"} {
+		v.Private = append(v.Private, author.PrivateFile{Path: in.dir.Path(name), What: "holm's state directory, " + in.dir.Path(".")})
+	}
+	for _, file := range clientFiles() {
+		if _, err := os.Stat(file); err == nil {
+			v.Private = append(v.Private, author.PrivateFile{Path: file, What: file + ", a client's config file, which can hold an access key"})
+		}
+	}
+	return v
 }
 
 // changePolicy edits the policy of the command's AGENT on its SERVER, and once
@@ -121,6 +208,7 @@ func (in *invocation) changePolicy(edit func(statefs.Server, holder) (done []str
 		if err != nil {
 			return err
 		}
+		h.policy.DropExpired(time.Now())
 		done, err := edit(s, h)
 		if err != nil {
 			return err
@@ -135,86 +223,29 @@ func (in *invocation) changePolicy(edit func(statefs.Server, holder) (done []str
 	})
 }
 
+func (in *invocation) readParties() (statefs.Server, holder, error) {
+	config, err := in.config()
+	if err != nil {
+		return statefs.Server{}, holder{}, err
+	}
+	return in.parties(config)
+}
+
 // parties finds the command's AGENT, with its policy, and its SERVER.
 func (in *invocation) parties(config *statefs.Config) (s statefs.Server, h holder, err error) {
-	if h.agent, err = findAgent(config, in.Operands[0]); err != nil {
-		return s, h, err
+	if h, err = in.holder(config); err == nil {
+		s, err = findServer(config, in.Operands[1])
 	}
-	if s, err = findServer(config, in.Operands[1]); err != nil {
-		return s, h, err
+	return s, h, err
+}
+
+// holder finds the command's AGENT, with its policy.
+func (in *invocation) holder(config *statefs.Config) (h holder, err error) {
+	if h.agent, err = findAgent(config, in.Operands[0]); err != nil {
+		return h, err
 	}
 	if h.policy, err = in.dir.Policy(h.agent.ID); err != nil {
-		return s, h, mustMend(err)
+		return h, mustMend(err)
 	}
-	return s, h, nil
-}
-
-// rules returns a rule for each pattern on the command line, or else one for all tools.
-func (in *invocation) rules() (rules []statefs.Rule, err error) {
-	policies, err := in.argPolicies()
-	if err != nil {
-		return nil, err
-	}
-	for _, kind := range []statefs.Kind{statefs.KindTool, statefs.KindResource, statefs.KindPrompt, statefs.KindInput} {
-		for _, pattern := range in.All(string(kind)) {
-			r := statefs.Rule{Kind: kind, Name: pattern, Policies: policies}
-			switch {
-			case pattern == "":
-				return nil, usagef("--%s needs a value that is not empty", kind)
-			case kind == statefs.KindInput && pattern != statefs.Sampling && pattern != statefs.Elicitation:
-				return nil, usagef("--input must be sampling or elicitation")
-			case (kind == statefs.KindInput || kind == statefs.KindResource) && len(policies) > 0:
-				return nil, usagef("--args is for tools and prompts").withHint("give --%s in a command of its own", kind)
-			case kind == statefs.KindTool:
-				r.Kind = ""
-			}
-			rules = append(rules, r)
-		}
-	}
-	if rules == nil {
-		rules = []statefs.Rule{{Name: "*", Policies: policies}}
-	}
-	return rules, nil
-}
-
-func (in *invocation) argPolicies() ([]statefs.ArgPolicy, error) {
-	policies := []statefs.ArgPolicy{}
-	for _, word := range in.All("args") {
-		p := statefs.ArgPolicy{Match: statefs.Glob}
-		var found bool
-		if p.Arg, p.Pattern, found = strings.Cut(word, "="); !found || p.Arg == "" || p.Arg != strings.TrimSpace(p.Arg) {
-			return nil, usagef("--args needs ARG=PATTERN, and got %q", word).withHint("for example: --args 'path=/home/user/projects/**'")
-		}
-		if p.Pattern, found = strings.CutPrefix(p.Pattern, "re:"); found {
-			p.Match = statefs.Regex
-		}
-		policies = append(policies, p)
-	}
-	return policies, nil
-}
-
-// describeRule returns the flags that make a rule.
-func describeRule(r statefs.Rule) string {
-	words := []string{"--" + string(r.About()), quote(r.Name)}
-	if len(r.Policies) > 0 {
-		words = append(words, "--args")
-	}
-	var links []string
-	for _, p := range r.Policies {
-		if words = append(words, quote(p.String())); p.Resolved != "" {
-			links = append(links, "(through a link, "+p.Arg+" may also be "+quote(p.Resolved)+")")
-		}
-	}
-	return strings.Join(append(words, links...), " ")
-}
-
-func warnAboutRules(rules []statefs.Rule) {
-	for _, r := range rules {
-		if err := policy.Check(r); err != nil {
-			warnf("the rule %s allows nothing: %v", describeRule(r), err)
-		}
-		if r.About() == statefs.KindResource && r.Name == "*" {
-			warnf(`in a URI, "*" stays within one level; for all resources, use --resource '**'`)
-		}
-	}
+	return h, nil
 }

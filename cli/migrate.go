@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/steerholm/holm/cli/internal/author"
 	"github.com/steerholm/holm/glob"
 	"github.com/steerholm/holm/keys"
 	"github.com/steerholm/holm/mcpproxy/policy"
@@ -72,7 +73,7 @@ func warnOfMigration(m *statefs.Migration) {
 	}
 	for _, d := range m.Dropped {
 		for _, r := range d.Rules {
-			warnf("agent %q on %q: the rule %s is dropped, because there is no such server", d.Agent, d.Server, describeRule(r))
+			warnf("agent %q on %q: the rule %s is dropped, because there is no such server", d.Agent, d.Server, author.Describe(r))
 		}
 	}
 	servers := m.Config.SortedServers()
@@ -96,13 +97,13 @@ func changesOfMeaning(rules []statefs.Rule) (changes []string) {
 	}
 	for j, later := range rules {
 		if err := policy.Check(later); err != nil {
-			changes = append(changes, "the rule "+describeRule(later)+" stays on file, but allows nothing: "+err.Error())
+			changes = append(changes, "the rule "+author.Describe(later)+" stays on file, but allows nothing: "+err.Error())
 			continue
 		}
 		for i, first := range rules[:j] {
 			decidedSooner := func(p toolPattern) bool { return p.covers(names[i]) || p.covers(names[j]) }
 			if names[i].mayOverlap(names[j]) && asksMore(first, later) && !slices.ContainsFunc(names[:i], decidedSooner) {
-				changes = append(changes, "the rule "+describeRule(later)+" may now allow calls that the earlier rule "+describeRule(first)+" refused")
+				changes = append(changes, "the rule "+author.Describe(later)+" may now allow calls that the earlier rule "+author.Describe(first)+" refused")
 			}
 		}
 	}

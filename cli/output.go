@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/steerholm/holm/cli/internal/author"
 	"github.com/steerholm/holm/keys"
 )
 
@@ -124,13 +125,7 @@ func orEmpty[T any](list []T) []T {
 }
 
 // quote makes text one word in a command that is suggested to the owner.
-func quote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,/:=@+"
-	if text != "" && text[0] != '=' && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
+func quote(text string) string { return author.Quote(text) }
 
 // span says roughly how long something took.
 func span(d time.Duration) string {

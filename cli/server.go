@@ -49,10 +49,13 @@ var modifyServer = &command{
 	name: "modify server", operands: "NAME",
 	summary: "change a server, keeping its grants",
 	details: "Variables and headers are merged with those that it has.",
-	flags:   append(slices.Clip(serverFlags), flags.Flag{Name: "unset", Value: "NAME", Repeat: true, Help: "remove a variable or a header"}),
+	flags: append(slices.Clip(serverFlags),
+		flags.Flag{Name: "no-pin", Help: "undo --pin"},
+		flags.Flag{Name: "unset", Value: "NAME", Repeat: true, Help: "remove a variable or a header"},
+	),
 	example: `holm modify server db --env LOG_LEVEL=debug --unset OLD_TOKEN`,
 	run: func(in *invocation) error {
-		if !slices.ContainsFunc(in.command.flags, func(f flags.Flag) bool { return in.Has(f.Name) }) {
+		if !in.hasAny(in.command.flags...) {
 			return usagef("modify server needs a flag that says what to change").withHint("see: holm modify server --help")
 		}
 		return in.change(in.modifyServer)
@@ -112,6 +115,9 @@ func (in *invocation) removeServer(config *statefs.Config) error {
 		}
 	}
 	if err := catalog.Remove(in.dir, s); err != nil {
+		return err
+	}
+	if err := catalog.RemovePins(in.dir, s); err != nil {
 		return err
 	}
 	delete(config.Servers, s.Name)

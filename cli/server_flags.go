@@ -25,6 +25,7 @@ var serverFlags = []flags.Flag{
 	{Name: "header", Value: "'NAME: VALUE'", Repeat: true, Help: "a header to send to the URL"},
 	{Name: "timeout", Value: "DURATION", Help: "how long a call may go without progress (default 10m)"},
 	{Name: "protocol", Value: "ERA", Help: "auto (the default), legacy (to 2025-11-25) or modern (2026-07-28)"},
+	{Name: "pin", Help: "withhold new and changed tools until you run holm trust server"},
 }
 
 // applyServerFlags changes a server as the flags say. No error quotes a value.
@@ -52,6 +53,7 @@ func (in *invocation) applyServerFlags(s *statefs.Server) error {
 	case in.Has("protocol"):
 		return usagef("--protocol must be auto, legacy or modern")
 	}
+	s.Pin = (s.Pin || in.Has("pin")) && !in.Has("no-pin")
 	var envErr, headerErr error
 	s.Env, envErr = merge(s.Env, in.All("env"), parseEnv)
 	s.Headers, headerErr = merge(s.Headers, in.All("header"), parseHeader)

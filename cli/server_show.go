@@ -26,6 +26,8 @@ type serverSummary struct {
 	Uptime    *int              `json:"uptime_seconds"` // null unless it is running
 	ToolCount *int              `json:"tool_count"`     // null if it has never listed them
 	Error     string            `json:"error,omitempty"`
+	Pin       bool              `json:"pin"`
+	Changes   []string          `json:"changes"` // since its owner last trusted it
 }
 
 // liveStatus returns what the daemon, if there is one, says of a server.
@@ -38,8 +40,9 @@ func liveStatus(daemon *control.Status, s statefs.Server) control.ServerStatus {
 	return live
 }
 
-func summarize(s statefs.Server, live control.ServerStatus, known *catalog.Catalog) serverSummary {
+func (in *invocation) summarize(s statefs.Server, live control.ServerStatus, known *catalog.Catalog) serverSummary {
 	summary := serverSummary{Name: s.Name, ID: s.ID, Type: s.Type, Command: s.Target(), State: live.State, Error: live.Error}
+	summary.Pin, summary.Changes = s.Pin, in.untrusted(s, known)
 	if s.Type == statefs.HTTP {
 		summary.Command, summary.URL = "", s.Target()
 	}
@@ -62,7 +65,7 @@ func (s serverSummary) uptime() string {
 func (in *invocation) summaries(config *statefs.Config, daemon *control.Status) []serverSummary {
 	summaries := []serverSummary{}
 	for _, s := range config.SortedServers() {
-		summaries = append(summaries, summarize(s, liveStatus(daemon, s), catalog.Load(in.dir, s)))
+		summaries = append(summaries, in.summarize(s, liveStatus(daemon, s), catalog.Load(in.dir, s)))
 	}
 	return summaries
 }
@@ -135,13 +138,6 @@ type offer struct {
 	Withheld    string `json:"withheld,omitempty"` // why, if it is
 }
 
-// An access is the rules that link an agent and a server, under the name of either.
-type access struct {
-	Name  string         `json:"name"`
-	ID    string         `json:"id"`
-	Rules []statefs.Rule `json:"rules"`
-}
-
 var showServer = &command{
 	name: "show server", operands: "NAME",
 	summary: "show a server: its state, its tools, and who can reach it",
@@ -168,17 +164,19 @@ var showServer = &command{
 func (in *invocation) serverDetails(config *statefs.Config, s statefs.Server, live control.ServerStatus) serverDetails {
 	known := catalog.Load(in.dir, s)
 	d := serverDetails{
-		serverSummary: summarize(s, live, known), Cwd: s.Cwd, Env: masked(s.Env), Headers: masked(s.Headers),
+		serverSummary: in.summarize(s, live, known), Cwd: s.Cwd, Env: masked(s.Env), Headers: masked(s.Headers),
 		Timeout: cmp.Or(s.Timeout, "10m"), Protocol: cmp.Or(string(s.Protocol), "auto"), Revision: live.Revision,
 		NotRelayed: orEmpty(live.NotRelayed), Agents: []access{},
-		Tools: offers(s, known, catalog.Tools), Prompts: offers(s, known, catalog.Prompts),
+		Tools: offers(s, catalog.LoadTrusted(in.dir, s), catalog.Tools), Prompts: offers(s, known, catalog.Prompts),
 		Resources: offers(s, known, catalog.Resources, catalog.Templates),
 	}
 	if d.Error != "" {
 		d.Stderr = live.Stderr
 	}
-	for _, h := range in.holders(config, s) {
-		d.Agents = append(d.Agents, access{h.agent.Name, h.agent.ID, h.policy.Permissions[s.ID]})
+	for _, h := range in.policies(config) {
+		if rules, has := accessTo(h.policy, s.ID, h.agent.Name, h.agent.ID); has {
+			d.Agents = append(d.Agents, rules)
+		}
 	}
 	return d
 }
@@ -219,10 +217,11 @@ func (d serverDetails) print() {
 	rows := [][]string{
 		{"Name:", d.Name}, {"Id:", d.ID}, {"Type:", string(d.Type)}, {"Command:", d.Command}, {"URL:", d.URL},
 		{"Directory:", d.Cwd}, {"Env:", pairs(d.Env, "=")}, {"Headers:", pairs(d.Headers, ": ")},
-		{"Timeout:", d.Timeout}, {"Protocol:", protocol}, {"State:", state}, {"Why:", d.Error},
+		{"Timeout:", d.Timeout}, {"Protocol:", protocol}, {"Pinned:", map[bool]string{true: "yes"}[d.Pin]}, {"State:", state}, {"Why:", d.Error},
 	}
 	printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 	printSection("The end of its stderr", oneColumn(slices.Collect(strings.Lines(d.Stderr))))
+	printSection("Changed since it was trusted ("+trustAdvice(d.Name, d.Pin)+")", oneColumn(d.Changes))
 	printOffers("Tools", d.Tools)
 	printOffers("Prompts", d.Prompts)
 	printOffers("Resources", d.Resources)
@@ -252,17 +251,4 @@ func printOffers(title string, offers []offer) {
 		rows = append(rows, []string{o.Name, about})
 	}
 	printSection(fmt.Sprintf("%s (%d)", title, len(offers)), rows)
-}
-
-func printAccess(title string, all []access) {
-	var rows [][]string
-	for _, a := range all {
-		for _, r := range a.Rules {
-			rows = append(rows, []string{a.Name, describeRule(r)})
-		}
-	}
-	if rows == nil {
-		rows = [][]string{{"none"}}
-	}
-	printSection(title, rows)
 }

@@ -77,8 +77,11 @@ func (d daemonSummary) print() {
 		return
 	}
 	running := 0
-	var failed [][]string
+	var failed, changed [][]string
 	for _, s := range d.Servers {
+		if len(s.Changes) > 0 {
+			changed = append(changed, []string{s.Name, count(len(s.Changes), "change") + "; " + trustAdvice(s.Name, s.Pin)})
+		}
 		switch s.State {
 		case control.Running:
 			running++
@@ -98,6 +101,7 @@ func (d daemonSummary) print() {
 		{"Servers:", fmt.Sprintf("%d of %d running", running, len(d.Servers))},
 	})
 	printSection("Failed servers", failed)
+	printSection("Servers whose tools or instructions have changed", changed)
 	printSection("Problems", oneColumn(d.Problems))
 	if d.Version != version() {
 		hintf("this holm is %s; restart the daemon in that version with: holm start", version())

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
@@ -30,7 +31,7 @@ func FuzzPolicyRoundTrip(f *testing.F) {
 			t.Fatalf("%s reads back as %+v, %v", encoded, again, err)
 		}
 		// No rule is dropped in silence: each is in force, or is reported.
-		compiled, rules, inForce := policy.Compile(doc), 0, 0
+		compiled, rules, inForce := policy.Compile(&statefs.Policy{Permissions: doc.Permissions}, time.Time{}.Add(-1<<62)), 0, 0
 		for serverID, held := range doc.Permissions {
 			rules += len(held)
 			for _, kind := range []statefs.Kind{statefs.KindTool, statefs.KindResource, statefs.KindPrompt, statefs.KindInput} {

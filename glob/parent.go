@@ -69,3 +69,22 @@ func vanishes(c byte) bool { return c == '\t' || c == '\n' || c == '\r' }
 
 // Climbs reports whether a value has a segment that a server could take for "..".
 func Climbs(value string) bool { return parentSegments(value) != nil }
+
+// Unescape returns a value as a URL parser reads it: percent-decoded once, with
+// bad escapes left as they are, and without tabs and line breaks.
+func Unescape(value string) string {
+	if !strings.ContainsAny(value, "%\t\n\r") {
+		return value
+	}
+	out := make([]byte, 0, len(value))
+	for i := 0; i < len(value); {
+		c, next := value[i], i+1
+		if c == '%' {
+			c, next = unescape(value, i)
+		}
+		if i = next; !vanishes(c) {
+			out = append(out, c)
+		}
+	}
+	return string(out)
+}

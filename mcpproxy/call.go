@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -14,7 +15,6 @@ import (
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
-	"github.com/steerholm/holm/svc/realpath"
 )
 
 // A callKind is the "kind" in a call's record.
@@ -49,10 +49,14 @@ type call struct {
 	asked string
 	args  wire.Object
 	// What that was resolved to. The server is nil until then.
-	server *server
-	name   string // the server's own
-	item   *catalog.Item
-	rules  policy.Selection
+	server  *server
+	name    string // the server's own
+	item    *catalog.Item
+	rules   policy.Selection
+	verdict policy.Verdict
+
+	approved string // the fingerprint for which the owner has approved it
+	approval string // what the record says of that
 
 	logLevel     string // the least that the agent wants, or "" for no logs
 	listenerName string // that takes the updates of a subscription
@@ -67,6 +71,9 @@ func (c *call) run(reply func(*outcome)) {
 	record := audit.Record{
 		Start: start, Latency: time.Since(start), Agent: c.agent.Name, AgentID: c.agent.ID,
 		Kind: string(c.kind), Tool: c.name, Args: c.args, Decision: o.decision, Reason: o.reason, Result: o.ended,
+	}
+	if c.approval != "" {
+		record.Reason = strings.TrimSuffix(c.approval+"; "+o.reason, "; ")
 	}
 	if c.server != nil {
 		record.Server, record.ServerID = c.server.Name, c.server.ID
@@ -96,21 +103,32 @@ func (c *call) perform() *outcome {
 	}
 	defer c.agent.presence.leave(c)
 
-	if refusal := c.admit(); refusal != nil {
-		return refusal
-	}
-	if link := c.server.link; !link.Running() {
-		if err := link.Await(c.ctx); err != nil {
-			return c.lost(err)
-		}
-		if refusal := c.admit(); refusal != nil { // the rules may have changed meanwhile
+	// After each wait the call is admitted again, as the rules may have changed.
+	for {
+		if refusal := c.admit(); refusal != nil {
 			return refusal
 		}
+		if !c.server.link.Running() {
+			if err := c.server.link.Await(c.ctx); err != nil {
+				return c.lost(err)
+			}
+		} else if !c.verdict.Ask || c.approved == c.fingerprint() {
+			break
+		} else if refusal := c.awaitApproval(); refusal != nil {
+			return refusal
+		}
+	}
+	request, refusal := c.outgoing()
+	if refusal != nil {
+		return refusal
+	}
+	if err := c.agent.counters.Take(c.verdict.Limits, time.Now()); err != nil {
+		return c.deny(err.Error())
 	}
 	if c.kind == kindSubscription {
 		return c.subscribe()
 	}
-	return c.forward()
+	return c.forward(request)
 }
 
 // admit returns nil if the agent's present policy allows the call.
@@ -118,8 +136,8 @@ func (c *call) admit() *outcome {
 	if refusal := c.resolve(); refusal != nil {
 		return refusal
 	}
-	if verdict := c.decide(); !verdict.Allowed {
-		return c.deny(verdict.Reason)
+	if c.verdict = c.decide(); !c.verdict.Allowed {
+		return c.deny(c.verdict.Reason)
 	}
 	return c.checkParamHeaders()
 }
@@ -129,15 +147,14 @@ func (c *call) decide() policy.Verdict {
 		// The template is visible; each URI that it leads to is decided by itself.
 		return c.decideCompletion(c.args)
 	}
-	return c.rules.Decide(c.args, c.resolver())
-}
-
-// resolver follows links for a server that shares this machine's files.
-func (c *call) resolver() policy.Resolver {
-	if c.server.Type == statefs.Stdio {
-		return realpath.Resolve
+	if c.list == catalog.Resources {
+		return c.server.judge.decideURI(c.rules, c.name)
 	}
-	return nil
+	verdict := c.server.judge.Decide(c.rules, c.args)
+	if c.kind == kindCompletion { // typing ahead is not the call that a limit or an approval is for
+		verdict.Ask, verdict.Limits = false, nil
+	}
+	return verdict
 }
 
 func (c *call) deny(reason string) *outcome {

@@ -66,7 +66,7 @@ func (c *call) filterCompletion(result wire.Object) wire.Object {
 		if c.list == catalog.Templates {
 			return !c.mayRead(c.expand(args))
 		}
-		return !c.rules.Decide(args, c.resolver()).Allowed
+		return !c.server.judge.Decide(c.rules, args).Allowed
 	})
 	if len(values) == offered {
 		return result

@@ -196,6 +196,9 @@ func (d *daemon) announce() { close(*d.changed.Swap(new(make(chan struct{})))) }
 func (d *daemon) command(request control.Request) (*control.Status, error) {
 	switch request.Op {
 	case control.Report:
+	case control.ListApprovals, control.Approve, control.Reject:
+		pending, err := d.approvals(request)
+		return &control.Status{Approvals: pending}, err
 	case control.Reload:
 		d.reload()
 	case control.Stop:

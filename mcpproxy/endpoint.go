@@ -112,7 +112,7 @@ type exchange struct {
 // refresh brings the agent up to date, and reports whether its key still holds.
 // It is called after every wait, so that nothing is decided by old rules.
 func (x *exchange) refresh() bool {
-	a := x.current.Load().agents[x.agent.ID]
+	a := x.snapshot().agents[x.agent.ID]
 	if a == nil || a.presence != x.agent.presence {
 		return false
 	}

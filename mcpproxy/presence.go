@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/steerholm/holm/mcpproxy/audit"
+	"github.com/steerholm/holm/mcpproxy/internal/gate"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
 )
@@ -24,7 +25,8 @@ const (
 // A presence is what one agent has going on under one key. Whatever an agent
 // names, such as a request to cancel, is looked up only here, and within its session.
 type presence struct {
-	share *wire.Budget
+	share     *wire.Budget
+	approvals gate.Approvals
 
 	mu        sync.Mutex
 	ended     error // why nothing more may start

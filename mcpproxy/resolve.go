@@ -80,7 +80,7 @@ func (c *call) resourceCandidates() []entry {
 		if granted = append(granted, e); known == nil {
 			continue
 		}
-		if known.Has(catalog.Resources, c.asked) {
+		if known.Find(catalog.Resources, c.asked) != nil {
 			listing = append(listing, e)
 		}
 		if slices.ContainsFunc(known.Items[catalog.Templates], func(t *catalog.Item) bool { return catalog.Fits(t.Name, c.asked) }) {
@@ -109,6 +109,8 @@ func (c *call) notFound() *outcome {
 	}
 	if !c.attribute(c.agent.servers) {
 		c.attribute(slices.Collect(maps.Values(c.current.Load().servers)))
+	} else if item := c.server.catalog().Find(c.list, c.name); item != nil && item.Withheld() && c.agent.policy.Select(c.server.ID, kind, c.name).Visible() {
+		return c.deny("it is granted but withheld, because " + item.Problem)
 	}
 	return c.deny("this agent is not granted a " + string(kind) + " of that name")
 }
@@ -119,7 +121,7 @@ func (c *call) attribute(servers []*server) bool {
 	var own string
 	for _, s := range servers {
 		for _, name := range slices.Compact([]string{c.asked, strings.TrimPrefix(c.asked, s.Name+"__")}) {
-			if known := s.link.Catalog(); known != nil && known.Has(c.list, name) {
+			if s.link.Catalog().Find(c.list, name) != nil {
 				if owner != nil {
 					return false
 				}
@@ -137,6 +139,10 @@ func (c *call) resourceNotGranted() *outcome {
 	const maxShown = 8
 	var patterns []string
 	for _, s := range c.agent.servers {
+		if c.agent.policy.Select(s.ID, statefs.KindResource, c.asked).Forbidden() {
+			c.server = s
+			return c.deny("a deny rule forbids it")
+		}
 		patterns = append(patterns, c.agent.policy.Patterns(s.ID, statefs.KindResource)...)
 	}
 	c.attribute(c.agent.servers)

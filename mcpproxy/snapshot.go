@@ -6,9 +6,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/steerholm/holm/keys"
 	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/internal/gate"
 	"github.com/steerholm/holm/mcpproxy/internal/upstream"
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
@@ -31,27 +33,64 @@ type keyIndex [8]byte
 
 type server struct {
 	statefs.Server
-	link *upstream.Server
+	link   *upstream.Server
+	judge  Judge
+	dir    *statefs.Dir
+	pinned atomic.Pointer[pinnedCatalog]
+}
+
+// A pinnedCatalog is a server's catalog, and what of it the owner trusts.
+type pinnedCatalog struct{ listed, trusted *catalog.Catalog }
+
+// catalog returns what agents get of the server, or nil if it has never listed.
+// Pins are read once for each snapshot and catalog.
+func (s *server) catalog() *catalog.Catalog {
+	listed := s.link.Catalog()
+	if !s.Pin || listed == nil {
+		return listed
+	}
+	known := s.pinned.Load()
+	if known == nil || known.listed != listed {
+		pins, _ := catalog.LoadPins(s.dir, s.Server) // damaged pins trust nothing
+		known = &pinnedCatalog{listed, pins.Apply(listed)}
+		s.pinned.Store(known)
+	}
+	return known.trusted
 }
 
 type agent struct {
 	statefs.Agent
 	hash     keys.Hash
 	policy   *policy.Policy
-	servers  []*server // on which it holds a grant, by name
-	barred   string    // why all its calls are refused, if they are
-	presence *presence // outlives the snapshot, for as long as the key does
+	servers  []*server      // on which it holds a grant, by name
+	barred   string         // why all its calls are refused, if they are
+	presence *presence      // outlives the snapshot, for as long as the key does
+	counters *gate.Counters // and these for as long as the agent does
 
 	building sync.Mutex
 	cached   atomic.Pointer[view]
 }
 
-var allKinds = []statefs.Kind{statefs.KindTool, statefs.KindPrompt, statefs.KindResource, statefs.KindInput}
+// snapshot returns the current snapshot. No rule in it has expired.
+func (d *daemon) snapshot() *snapshot {
+	if d.current.Load().stamp.Expired() {
+		d.reloading.Lock()
+		defer d.reloading.Unlock()
+		if d.current.Load().stamp.Expired() {
+			d.replaceSnapshot()
+		}
+	}
+	return d.current.Load()
+}
 
 // reload returns once the daemon decides by what is on disk now.
 func (d *daemon) reload() {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
+	d.replaceSnapshot()
+}
+
+func (d *daemon) replaceSnapshot() {
 	old := d.current.Load()
 	next := &snapshot{agents: map[string]*agent{}, byKey: map[keyIndex]*agent{}, servers: old.servers, retention: old.retention}
 	var exists bool
@@ -80,7 +119,7 @@ func (d *daemon) reload() {
 		if next.servers[id] == nil {
 			d.stopping.Go(func() {
 				was.link.Stop()
-				catalog.Remove(d.Dir, was.Server)
+				catalog.Remove(d.Dir, was.Server) // it may have stored one since the CLI looked
 			})
 		}
 	}
@@ -100,7 +139,7 @@ func (s *snapshot) add(a *agent) {
 // bar keeps the old snapshot's agents known, and allows them nothing.
 func (s *snapshot) bar(old *snapshot, why string) {
 	for _, a := range old.agents {
-		s.add(&agent{Agent: a.Agent, hash: a.hash, policy: new(policy.Policy), barred: why, presence: a.presence})
+		s.add(&agent{Agent: a.Agent, hash: a.hash, policy: new(policy.Policy), barred: why, presence: a.presence, counters: a.counters})
 	}
 }
 
@@ -113,23 +152,27 @@ func (d *daemon) compile(next, old *snapshot, config *statefs.Config) {
 			next.problems = append(next.problems, fmt.Sprintf("agent %q has no key that holm can check; give it one with holm rotate agent", entry.Name))
 			continue
 		}
-		a := &agent{Agent: entry, hash: hash}
-		if was := old.agents[a.ID]; was != nil && was.hash.Equal(hash) {
+		a, was := &agent{Agent: entry, hash: hash, counters: new(gate.Counters)}, old.agents[entry.ID]
+		if was != nil {
+			a.counters = was.counters
+		}
+		if was != nil && was.hash.Equal(hash) {
 			a.presence = was.presence
 		} else {
 			a.presence = newPresence(d.host.Budget)
 		}
 		next.stamp.AddPolicy(a.ID)
 		next.problems = append(next.problems, a.loadPolicy(d.Dir)...)
+		next.stamp.ExpireBy(a.policy.Until)
 		next.add(a)
 		agents = append(agents, a)
 	}
 
 	next.servers = map[string]*server{}
 	for _, entry := range config.SortedServers() {
-		s, settings := &server{Server: entry}, upstream.Settings{Server: entry}
+		s, settings := &server{Server: entry, dir: d.Dir, judge: NewJudge(d.Dir, entry)}, upstream.Settings{Server: entry}
 		for _, a := range agents {
-			if a.policy.Grants(s.ID, allKinds...) {
+			if a.policy.Grants(s.ID, statefs.Kinds...) {
 				a.servers, settings.Holders = append(a.servers, s), append(settings.Holders, a.ID)
 			}
 		}
@@ -154,7 +197,7 @@ func (a *agent) loadPolicy(dir *statefs.Dir) (problems []string) {
 		a.policy, a.barred = new(policy.Policy), "this agent's policy file cannot be read"
 		return []string{fmt.Sprintf("agent %q is denied everything until this is mended: %v", a.Name, err)}
 	}
-	a.policy = policy.Compile(doc)
+	a.policy = policy.Compile(doc, time.Now())
 	for _, problem := range a.policy.Problems {
 		problems = append(problems, fmt.Sprintf("agent %q: %v", a.Name, problem))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
 )
 
 // A stream is a response that stays open for the messages that belong to no
@@ -119,7 +120,7 @@ func (s *stream) run() {
 
 func (s *stream) mayHear(n notice) bool {
 	if n.method == "notifications/message" {
-		return s.agent.policy.Grants(n.serverID, allKinds...)
+		return s.agent.policy.Grants(n.serverID, statefs.Kinds...)
 	}
 	return s.agent.mayRead(n.serverID, n.params.Get("uri").Str())
 }

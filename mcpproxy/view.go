@@ -47,7 +47,7 @@ func (a *agent) view() *view {
 	if !v.isOf(a.servers) {
 		v = &view{}
 		for _, s := range a.servers {
-			v.catalogs = append(v.catalogs, s.link.Catalog())
+			v.catalogs = append(v.catalogs, s.catalog())
 		}
 		for list := range v.lists {
 			v.lists[list] = newListing(catalog.List(list), a.visible(catalog.List(list), v.catalogs))
@@ -58,7 +58,7 @@ func (a *agent) view() *view {
 }
 
 func (v *view) isOf(servers []*server) bool {
-	return v != nil && slices.EqualFunc(v.catalogs, servers, func(c *catalog.Catalog, s *server) bool { return c == s.link.Catalog() })
+	return v != nil && slices.EqualFunc(v.catalogs, servers, func(c *catalog.Catalog, s *server) bool { return c == s.catalog() })
 }
 
 func (a *agent) visible(list catalog.List, catalogs []*catalog.Catalog) (entries []entry) {
@@ -72,7 +72,7 @@ func (a *agent) visible(list catalog.List, catalogs []*catalog.Catalog) (entries
 			// A grant may be narrower than the template that leads to it.
 			narrower := list == catalog.Templates && slices.ContainsFunc(a.policy.Patterns(s.ID, kind),
 				func(pattern string) bool { return catalog.Fits(item.Name, pattern) })
-			if !item.Withheld() && (rules.Visible() || narrower) {
+			if !item.Withheld() && (rules.Visible() || narrower && !rules.Forbidden()) {
 				entries = append(entries, entry{s, item, rules})
 			}
 		}

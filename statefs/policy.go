@@ -1,11 +1,11 @@
 package statefs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 )
 
 // A Policy is one agent's rules, the file policies/<agent id>.json. It is keyed
@@ -14,80 +14,11 @@ import (
 type Policy struct {
 	AgentID     string `json:"agent_id" strict:"required"`
 	Permissions Rules  `json:"permissions"`
+	Denials     Rules  `json:"denials,omitempty"`
 }
 
 // Rules holds rules by server id.
 type Rules map[string][]Rule
-
-// A Kind is what a rule is about.
-type Kind string
-
-// The kinds of rule.
-const (
-	KindTool     Kind = "tool"
-	KindResource Kind = "resource"
-	KindPrompt   Kind = "prompt"
-	KindInput    Kind = "input"
-)
-
-// The names that a rule of KindInput can have.
-const (
-	Sampling    = "sampling"
-	Elicitation = "elicitation"
-)
-
-// A Rule covers the calls whose name matches a glob and whose arguments pass every policy.
-type Rule struct {
-	Kind     Kind        `json:"kind,omitempty"` // read it with About
-	Name     string      `json:"name" strict:"required"`
-	Policies []ArgPolicy `json:"policies"`
-}
-
-// About returns the rule's kind, which is KindTool unless it says otherwise.
-func (r Rule) About() Kind { return cmp.Or(r.Kind, KindTool) }
-
-// A MatchType is the language of a pattern.
-type MatchType string
-
-// The match types.
-const (
-	Glob  MatchType = "glob"
-	Regex MatchType = "regex"
-)
-
-// An ArgPolicy holds one argument to a pattern.
-type ArgPolicy struct {
-	Arg     string    `json:"arg_name" strict:"required"`
-	Match   MatchType `json:"match_type"`
-	Pattern string    `json:"pattern" strict:"required"`
-	// Resolved is Pattern with the links in its fixed part followed, as they
-	// were when it was granted. It is empty if there were none.
-	Resolved string `json:"resolved_pattern,omitempty"`
-}
-
-// String returns the policy as it is typed after --args.
-func (p ArgPolicy) String() string {
-	if p.Match == Regex {
-		return p.Arg + "=re:" + p.Pattern
-	}
-	return p.Arg + "=" + p.Pattern
-}
-
-// Same reports whether two rules have one identity: kind, name and policies, in any order.
-func (r Rule) Same(other Rule) bool {
-	return r.About() == other.About() && r.Name == other.Name && r.includes(other) && other.includes(r)
-}
-
-func (r Rule) includes(other Rule) bool {
-	for _, want := range other.Policies {
-		if !slices.ContainsFunc(r.Policies, func(p ArgPolicy) bool {
-			return p.Arg == want.Arg && p.Match == want.Match && p.Pattern == want.Pattern
-		}) {
-			return false
-		}
-	}
-	return true
-}
 
 func policyFile(agentID string) string { return policyDir + "/" + agentID + ".json" }
 
@@ -96,7 +27,7 @@ func (d *Dir) Policy(agentID string) (*Policy, error) {
 	name := policyFile(agentID)
 	data, err := d.ReadFile(name, maxDocumentSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return &Policy{AgentID: agentID, Permissions: Rules{}}, nil
+		return &Policy{AgentID: agentID, Permissions: Rules{}, Denials: Rules{}}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -126,19 +57,29 @@ func ParsePolicy(data []byte) (*Policy, error) {
 	if p.Permissions == nil {
 		p.Permissions = Rules{}
 	}
-	if err := p.Permissions.complete(); err != nil {
+	if p.Denials == nil {
+		p.Denials = Rules{}
+	}
+	if err := p.Permissions.complete(false); err != nil {
 		return nil, err
+	}
+	if err := p.Denials.complete(true); err != nil {
+		return nil, fmt.Errorf(`"denials": %w`, err)
 	}
 	return p, nil
 }
 
-func (byServer Rules) complete() error {
+func (byServer Rules) complete(deny bool) error {
 	for serverID, rules := range byServer {
 		if !isID(serverID, serverIDStart) {
 			return fmt.Errorf("the key %q is not a server id; holm show server NAME prints one", serverID)
 		}
-		for i := range rules {
-			if err := rules[i].complete(); err != nil {
+		for i, r := range rules {
+			err := rules[i].complete()
+			if deny && (r.Holds() || len(r.Required) > 0) {
+				err = errors.New(`a deny rule cannot have "required", "limit" or "ask"`)
+			}
+			if err != nil {
 				return fmt.Errorf("rule %d on %s: %w", i+1, serverID, err)
 			}
 		}
@@ -146,47 +87,33 @@ func (byServer Rules) complete() error {
 	return nil
 }
 
-func (r *Rule) complete() error {
-	switch kind := r.About(); {
-	case !slices.Contains([]Kind{KindTool, KindResource, KindPrompt, KindInput}, kind):
-		return errors.New(`"kind" must be "tool", "resource", "prompt" or "input"`)
-	case kind == KindInput && r.Name != Sampling && r.Name != Elicitation:
-		return fmt.Errorf(`the "name" of an input rule must be %q or %q`, Sampling, Elicitation)
-	case (kind == KindInput || kind == KindResource) && len(r.Policies) > 0:
-		return fmt.Errorf(`a rule of kind %q has no arguments for "policies" to apply to`, kind)
-	}
-	if r.Policies == nil {
-		r.Policies = []ArgPolicy{}
-	}
-	for i := range r.Policies {
-		p := &r.Policies[i]
-		switch p.Match = cmp.Or(p.Match, Glob); {
-		case p.Arg == "":
-			return errors.New(`"arg_name" is empty`)
-		case p.Match != Glob && p.Match != Regex:
-			return errors.New(`"match_type" must be "glob" or "regex"`)
-		}
-	}
-	return nil
-}
-
 // Forget removes every rule on a server, and reports whether the policy mentioned it.
 func (p *Policy) Forget(serverID string) bool {
-	_, mentioned := p.Permissions[serverID]
+	before := len(p.Permissions) + len(p.Denials)
 	delete(p.Permissions, serverID)
-	return mentioned
+	delete(p.Denials, serverID)
+	return len(p.Permissions)+len(p.Denials) < before
 }
 
-// Put adds a rule, or replaces the one with its identity, and reports whether it replaced one.
-func (byServer Rules) Put(serverID string, r Rule) (replaced bool) {
+// DropExpired removes the rules that count for nothing any more.
+func (p *Policy) DropExpired(now time.Time) {
+	for _, rules := range []Rules{p.Permissions, p.Denials} {
+		for serverID := range rules {
+			rules.Remove(serverID, func(r Rule) bool { return r.Expired(now) })
+		}
+	}
+}
+
+// Put adds a rule, or replaces the one with its identity and returns that.
+func (byServer Rules) Put(serverID string, r Rule) (was Rule, replaced bool) {
 	i := slices.IndexFunc(byServer[serverID], r.Same)
 	if i < 0 {
 		byServer[serverID] = append(byServer[serverID], r)
-		return false
+		return was, false
 	}
-	byServer.Remove(serverID, r.Same) // a file that was edited may have it twice
+	was = byServer.Remove(serverID, r.Same)[0] // a file that was edited may have it twice
 	byServer[serverID] = slices.Insert(byServer[serverID], i, r)
-	return true
+	return was, true
 }
 
 // Remove removes the selected rules on a server, and returns them.

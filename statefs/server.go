@@ -45,6 +45,8 @@ type Server struct {
 	Headers  map[string]string `json:"headers,omitempty"`
 	Timeout  string            `json:"timeout,omitempty"`
 	Protocol Era               `json:"protocol,omitempty"` // found by asking if empty
+	// Pin withholds new and changed tools until the owner trusts them.
+	Pin bool `json:"pin,omitempty"`
 }
 
 // Silence returns how long a call may go without progress.

@@ -3,6 +3,7 @@ package statefs
 import (
 	"io/fs"
 	"os"
+	"time"
 )
 
 // A Stamp records how the documents looked from outside, so that a change made
@@ -11,12 +12,13 @@ import (
 type Stamp struct {
 	dir   *Dir
 	files map[string]fs.FileInfo // nil for a file that could not be examined
+	until time.Time              // when the first rule in them expires; zero if none does
 }
 
 // StampConfig starts a stamp with config.json, and reports whether that exists.
 func (d *Dir) StampConfig() (stamp Stamp, exists bool) {
 	info, err := d.root.Stat(configFile)
-	return Stamp{d, map[string]fs.FileInfo{configFile: info}}, err == nil
+	return Stamp{dir: d, files: map[string]fs.FileInfo{configFile: info}}, err == nil
 }
 
 // AddPolicy adds an agent's policy to the stamp.
@@ -24,7 +26,17 @@ func (s Stamp) AddPolicy(agentID string) {
 	s.files[policyFile(agentID)], _ = s.dir.root.Stat(policyFile(agentID))
 }
 
-// Stale reports whether any document has changed, appeared or gone.
+// ExpireBy makes the stamp expire no later than t, unless that is zero.
+func (s *Stamp) ExpireBy(t time.Time) {
+	if !t.IsZero() && (s.until.IsZero() || t.Before(s.until)) {
+		s.until = t
+	}
+}
+
+// Expired reports, without touching the disk, whether the stamp's time is up.
+func (s Stamp) Expired() bool { return !s.until.IsZero() && !time.Now().Before(s.until) }
+
+// Stale reports whether the stamp has expired, or any document has changed, appeared or gone.
 func (s Stamp) Stale() bool {
 	for name, was := range s.files {
 		now, _ := s.dir.root.Stat(name)
@@ -35,5 +47,5 @@ func (s Stamp) Stale() bool {
 			return true
 		}
 	}
-	return false
+	return s.Expired()
 }

@@ -25,7 +25,7 @@ func decodeStrict[T any](data []byte) (*T, error) {
 	}
 	doc := new(T)
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
-		return nil, atLine(data, syntax.Offset, errors.New("it is not valid JSON, which has no comments or trailing commas"))
+		return nil, atLine(data, syntax.Offset, errors.New("it is not valid JSON; look for a missing quote or bracket, a single backslash, a comment or a trailing comma"))
 	}
 	in := json.NewDecoder(bytes.NewReader(data))
 	in.UseNumber()

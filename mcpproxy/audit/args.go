@@ -12,8 +12,8 @@ const (
 	minValueSize     = 24 // no value is cut shorter; arguments are left out instead
 	summarySize      = 200
 	summaryValueSize = 80
-	// moreArgs stands in "truncated" for the arguments that were left out.
-	moreArgs = ellipsis
+	// MoreArgs stands in "truncated" for the arguments that were left out.
+	MoreArgs = ellipsis
 )
 
 // An arg is an argument with its secrets masked.
@@ -96,7 +96,7 @@ func summarize(args []arg) string {
 // appendArgs appends "args", and "truncated" if need be, in at most room bytes.
 // Values longer than a common limit are cut to it, so the longest lose first.
 func appendArgs(b []byte, args []arg, room int) []byte {
-	room -= len(`,"args":{},"truncated":["` + moreArgs + `"]}`)
+	room -= len(`,"args":{},"truncated":["` + MoreArgs + `"]}`)
 	limit, kept := maxRecordSize, len(args)
 	if size(args, limit) > room {
 		limit = largest(minValueSize, maxRecordSize, func(limit int) bool { return size(args, limit) <= room })
@@ -114,7 +114,7 @@ func appendArgs(b []byte, args []arg, room int) []byte {
 		b = append(b, ',')
 	}
 	if b = closeWith(b, '}'); kept < len(args) {
-		truncated = append(truncated, moreArgs)
+		truncated = append(truncated, MoreArgs)
 	}
 	if truncated != nil {
 		b = append(append(b, `,"truncated":`...), wire.Strings(truncated...)...)

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/steerholm/holm/keys"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
 )
@@ -32,21 +34,91 @@ type Entry struct {
 	Result           Result
 	LatencyMS        float64
 	Summary          string
+
+	args, truncated wire.Value
 }
 
 // parseEntry reports false for a line that is not a record, such as one torn by a crash.
 func parseEntry(line []byte) (Entry, bool) {
 	v, _ := wire.ParseRelayed(line)
-	o := v.Object()
-	text := func(name string) string { return o.Get(name).Str() }
-	e := Entry{
-		Line: v, Agent: text("agent"), AgentID: text("agent_id"), Server: text("server"), ServerID: text("server_id"),
-		Kind: text("kind"), Tool: text("tool"), Reason: text("reason"), Summary: text("args_summary"),
-		Decision: Decision(text("decision")), Result: Result(text("result")),
+	e := Entry{Line: v}
+	for name, value := range v.Members() {
+		switch string(name) {
+		case `"ts"`:
+			e.Time, _ = time.Parse(time.RFC3339, value.Str())
+		case `"agent"`:
+			e.Agent = value.Str()
+		case `"agent_id"`:
+			e.AgentID = value.Str()
+		case `"server"`:
+			e.Server = value.Str()
+		case `"server_id"`:
+			e.ServerID = value.Str()
+		case `"kind"`:
+			e.Kind = value.Str()
+		case `"tool"`:
+			e.Tool = value.Str()
+		case `"decision"`:
+			e.Decision = Decision(value.Str())
+		case `"reason"`:
+			e.Reason = value.Str()
+		case `"result"`:
+			e.Result = Result(value.Str())
+		case `"latency_ms"`:
+			e.LatencyMS, _ = strconv.ParseFloat(string(value), 64)
+		case `"args_summary"`:
+			e.Summary = value.Str()
+		case `"args"`:
+			e.args = value
+		case `"truncated"`:
+			e.truncated = value
+		}
 	}
-	e.Time, _ = time.Parse(time.RFC3339, text("ts"))
-	e.LatencyMS, _ = strconv.ParseFloat(string(o.Get("latency_ms")), 64)
-	return e, o != nil
+	return e, v.Kind() == wire.KindObject
+}
+
+// Arguments returns the wanted arguments that the record has as they were sent,
+// and the names of those that were cut or masked.
+func (e Entry) Arguments(wanted func(name string, nested bool) bool) (args wire.Object, unknown []string) {
+	if e.truncated.Holds(MoreArgs) {
+		unknown = append(unknown, MoreArgs)
+	}
+	for key, value := range e.args.Members() {
+		switch name := key.Str(); {
+		case !wanted(name, value.Kind() >= wire.KindArray):
+		case e.truncated.Holds(name) || bytes.Contains(value, []byte(keys.Masked)):
+			unknown = append(unknown, name)
+		default:
+			args = append(args, wire.Member{Key: key, Value: value})
+		}
+	}
+	return args, unknown
+}
+
+// Scan visits an agent's entries from a time on, oldest first.
+func Scan(dir *statefs.Dir, agentID string, since time.Time, visit func(Entry)) error {
+	numbers, err := fileNumbers(dir)
+	for _, number := range numbers {
+		f, err := dir.Open(fileName(number))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		lines := bufio.NewScanner(f)
+		for lines.Buffer(make([]byte, 64<<10), maxReadSize); lines.Scan(); {
+			if !bytes.Contains(lines.Bytes(), []byte(agentID)) {
+				continue
+			}
+			if e, ok := parseEntry(lines.Bytes()); ok && e.AgentID == agentID && !e.Time.Before(since) {
+				visit(e)
+			}
+		}
+		if err := errors.Join(lines.Err(), f.Close()); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // A Position is a place in the log, between two lines.

@@ -74,10 +74,20 @@ func NewItems(list List, definitions []wire.Value) []*Item {
 	return items
 }
 
-// Has reports whether a list has an item of this name.
-func (c *Catalog) Has(list List, name string) bool {
-	_, found := slices.BinarySearchFunc(c.Items[list], name, func(it *Item, name string) int { return strings.Compare(it.Name, name) })
-	return found
+// Find returns the item of a list that has this name, or nil.
+func (c *Catalog) Find(list List, name string) *Item {
+	if c == nil {
+		return nil
+	}
+	return find(c.Items[list], name)
+}
+
+func find(items []*Item, name string) *Item {
+	i, found := slices.BinarySearchFunc(items, name, func(it *Item, name string) int { return strings.Compare(it.Name, name) })
+	if !found {
+		return nil
+	}
+	return items[i]
 }
 
 // Offers reports whether the server declared a capability, or a part of one.
@@ -124,18 +134,25 @@ func (c *Catalog) Encode(s statefs.Server) []byte {
 		wire.Field("capabilities", c.Capabilities.Object().Value()),
 	}
 	for list, items := range c.Items {
-		definitions := make([]wire.Value, len(items))
-		for i, item := range items {
-			definitions[i] = item.original
-		}
-		stored = append(stored, wire.Field(Lists[list].Field, wire.Array(definitions...)))
+		stored = append(stored, wire.Field(Lists[list].Field, originals(items)))
 	}
 	return stored.Value()
 }
 
-// Save stores what Encode returned.
-func Save(dir *statefs.Dir, s statefs.Server, encoded []byte) error {
-	return dir.WriteFile(file(s), encoded)
+func originals(items []*Item) wire.Value {
+	definitions := make([]wire.Value, len(items))
+	for i, item := range items {
+		definitions[i] = item.original
+	}
+	return wire.Array(definitions...)
+}
+
+// Save stores the catalog. A server's first is also what its owner is taken to trust.
+func (c *Catalog) Save(dir *statefs.Dir, s statefs.Server) error {
+	if err := c.trustIfFirst(dir, s); err != nil {
+		return err
+	}
+	return dir.WriteFile(file(s), c.Encode(s))
 }
 
 // Remove deletes a server's stored catalog.

@@ -101,7 +101,7 @@ func TestLoadAndSave(t *testing.T) {
 		saved.Items[list] = items(List(list), `[{"name":"n", "uri":"u", "uriTemplate":"t", "n":1.0}, {"name":"n"}, 7]`)
 	}
 	encoded := saved.Encode(server)
-	if err := Save(dir, server, encoded); err != nil || strings.Contains(string(encoded), "hunter2") {
+	if err := saved.Save(dir, server); err != nil || strings.Contains(string(encoded), "hunter2") {
 		t.Fatalf("saving %s: %v", encoded, err)
 	}
 	got := Load(dir, server)
@@ -116,7 +116,7 @@ func TestLoadAndSave(t *testing.T) {
 			t.Errorf("%+v got the lists of another source", changed)
 		}
 	}
-	if err := Save(dir, server, encoded[:len(encoded)-1]); err != nil || Load(dir, server) != nil {
+	if err := dir.WriteFile(file(server), encoded[:len(encoded)-1]); err != nil || Load(dir, server) != nil {
 		t.Errorf("a damaged file was loaded, or %v", err)
 	}
 	Remove(dir, server)

@@ -55,8 +55,9 @@ type Status struct {
 	Address  string           `json:"address"`  // where this machine reaches the endpoint
 	Accepted int64            `json:"accepted"` // connections to the endpoint so far
 	// Problems names what the owner has to mend, such as a policy that does not parse.
-	Problems []string                `json:"problems"`
-	Servers  map[string]ServerStatus `json:"servers"` // by id
+	Problems  []string                `json:"problems"`
+	Servers   map[string]ServerStatus `json:"servers"` // by id
+	Approvals []Approval              `json:"approvals,omitempty"`
 }
 
 // How a daemon can be run without a service manager.

@@ -18,6 +18,7 @@ type fault string
 const (
 	none         fault = ""
 	mismatch     fault = "it does not"
+	absent       fault = "it is required"
 	climbs       fault = `it has a ".." segment`
 	leavesByLink fault = "it leads elsewhere through a link"
 	unresolved   fault = "its links could not be checked"
@@ -86,8 +87,8 @@ func (p *argPolicy) check(args wire.Object, resolve Resolver) fault {
 	if found.collect(args, p.source.Arg); found.fault != none {
 		return found.fault
 	}
-	for _, text := range found.values {
-		if f := p.match(text, resolve); f != none {
+	for _, v := range found.values {
+		if f := p.match(v.text, resolve); f != none {
 			return f
 		}
 	}

@@ -1,16 +1,16 @@
 // Package policy compiles an agent's rules and decides its calls. A call is
-// denied unless a rule matches, and the order of rules never matters. Nothing
-// here touches the disk except through a Resolver that is passed in.
+// denied unless an allow rule matches and no deny rule fires, and the order of
+// rules never matters. Nothing here touches the disk except through a Resolver
+// that is passed in.
 package policy
 
 import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/steerholm/holm/glob"
-	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -19,9 +19,12 @@ type Resolver func(path string) (string, error)
 
 // A Policy is one agent's compiled rules. The zero Policy allows nothing.
 type Policy struct {
-	rules map[scope][]*rule
-	// Problems describes the rules that do not compile. They allow nothing.
+	allows, denies map[scope][]*rule
+	// Problems describes the rules that do not compile.
 	Problems []error
+	// Until is when the next rule expires, and the policy must be compiled
+	// again. It is zero if none does.
+	Until time.Time
 }
 
 type scope struct {
@@ -33,23 +36,47 @@ type rule struct {
 	source statefs.Rule
 	name   *glob.Glob
 	args   []*argPolicy
+	// wary is the rule read as a deny rule. An allow rule has it only if it holds calls back.
+	wary    *waryRule
+	counter string
 }
 
-// Compile prepares a policy document for deciding.
-func Compile(doc *statefs.Policy) *Policy {
-	p := &Policy{rules: map[scope][]*rule{}}
-	for _, serverID := range slices.Sorted(maps.Keys(doc.Permissions)) {
-		for _, source := range doc.Permissions[serverID] {
-			r, err := compileRule(source)
-			if err != nil {
-				p.Problems = append(p.Problems, fmt.Errorf("the rule for %q allows nothing: %w", source.Name, err))
+// Compile prepares the rules that are in force at a given time for deciding.
+func Compile(doc *statefs.Policy, now time.Time) *Policy {
+	p := &Policy{allows: map[scope][]*rule{}, denies: map[scope][]*rule{}}
+	p.each(doc.Permissions, now, func(in scope, source statefs.Rule) {
+		r, err := compileRule(source)
+		if err != nil {
+			p.Problems = append(p.Problems, fmt.Errorf("the rule for %q allows nothing: %w", source.Name, err))
+			return
+		}
+		if source.Holds() {
+			r.wary, r.counter = compileWary(source), in.serverID+" "+source.Identity()
+		}
+		p.allows[in] = append(p.allows[in], r)
+	})
+	p.each(doc.Denials, now, func(in scope, source statefs.Rule) {
+		if err := Check(source); err != nil {
+			p.Problems = append(p.Problems, fmt.Errorf("the deny rule for %q fires on any value: %w", source.Name, err))
+		}
+		p.denies[in] = append(p.denies[in], &rule{source: source, wary: compileWary(source)})
+	})
+	return p
+}
+
+// each visits the rules that have not expired, and notes when the first of them will.
+func (p *Policy) each(rules statefs.Rules, now time.Time, visit func(scope, statefs.Rule)) {
+	for _, serverID := range slices.Sorted(maps.Keys(rules)) {
+		for _, source := range rules[serverID] {
+			if source.Expired(now) {
 				continue
 			}
-			in := scope{serverID, source.About()}
-			p.rules[in] = append(p.rules[in], r)
+			if at := source.Expiry(); !at.IsZero() && (p.Until.IsZero() || at.Before(p.Until)) {
+				p.Until = at
+			}
+			visit(scope{serverID, source.About()}, source)
 		}
 	}
-	return p
 }
 
 // Check says why a rule does not compile.
@@ -58,12 +85,16 @@ func Check(source statefs.Rule) error {
 	return err
 }
 
-func compileRule(source statefs.Rule) (*rule, error) {
-	mode := glob.Flat
+// NameGlob returns the pattern that an allow rule has for names.
+func NameGlob(source statefs.Rule) *glob.Glob {
 	if source.About() == statefs.KindResource {
-		mode = 0 // a URI has levels, and can be walked out of
+		return glob.Compile(source.Name, 0) // a URI has levels, and can be walked out of
 	}
-	r := &rule{source: source, name: glob.Compile(source.Name, mode)}
+	return glob.Compile(source.Name, glob.Flat)
+}
+
+func compileRule(source statefs.Rule) (*rule, error) {
+	r := &rule{source: source, name: NameGlob(source)}
 	for _, arg := range source.Policies {
 		compiled, err := compileArg(arg)
 		if err != nil {
@@ -74,91 +105,45 @@ func compileRule(source statefs.Rule) (*rule, error) {
 	return r, nil
 }
 
-// Patterns returns the name patterns of the rules of one kind on a server.
+// Patterns returns the name patterns of the allow rules of one kind on a server.
 func (p *Policy) Patterns(serverID string, kind statefs.Kind) (patterns []string) {
-	for _, r := range p.rules[scope{serverID, kind}] {
+	for _, r := range p.allows[scope{serverID, kind}] {
 		patterns = append(patterns, r.source.Name)
 	}
 	return patterns
 }
 
-// Grants reports whether the policy has a rule of one of the kinds on a server.
+// Grants reports whether the policy has an allow rule of one of the kinds on a server.
 func (p *Policy) Grants(serverID string, kinds ...statefs.Kind) bool {
-	return slices.ContainsFunc(kinds, func(kind statefs.Kind) bool { return len(p.rules[scope{serverID, kind}]) > 0 })
+	return slices.ContainsFunc(kinds, func(kind statefs.Kind) bool { return len(p.allows[scope{serverID, kind}]) > 0 })
 }
 
 // A Selection is the rules that concern one tool, prompt, resource or kind of input.
-type Selection struct{ allows []*rule }
+type Selection struct{ denies, allows, holds []*rule }
 
 // Select returns the rules whose pattern matches the server's own name for something.
 func (p *Policy) Select(serverID string, kind statefs.Kind, name string) (s Selection) {
-	for _, r := range p.rules[scope{serverID, kind}] {
-		if r.name.Match(name) {
+	for _, r := range p.denies[scope{serverID, kind}] {
+		if r.wary.names(name) {
+			s.denies = append(s.denies, r)
+		}
+	}
+	for _, r := range p.allows[scope{serverID, kind}] {
+		matches := r.name.Match(name)
+		if matches {
 			s.allows = append(s.allows, r)
+		}
+		if r.wary != nil && (matches || r.wary.names(name)) {
+			s.holds = append(s.holds, r)
 		}
 	}
 	return s
 }
 
 // Visible reports whether the agent may know that the thing exists.
-func (s Selection) Visible() bool { return len(s.allows) > 0 }
+func (s Selection) Visible() bool { return len(s.allows) > 0 && !s.Forbidden() }
 
-// A Verdict is the outcome of Decide. The zero Verdict denies.
-type Verdict struct {
-	Allowed bool
-	// Reason says what was wrong and what would pass. It is shown to the agent.
-	Reason string
-}
-
-// maxReasons keeps a denial short however many rules there are.
-const maxReasons = 8
-
-// Decide allows a call if its arguments pass every policy of some rule. resolve
-// is nil for a server whose files are not this machine's.
-func (s Selection) Decide(args wire.Object, resolve Resolver) Verdict {
-	var failures []failure
-	for _, r := range s.allows {
-		failed := r.check(args, resolve)
-		if failed.policy == nil {
-			return Verdict{Allowed: true}
-		}
-		failures = append(failures, failed)
-	}
-	if failures == nil {
-		return Verdict{Reason: "it is not granted"}
-	}
-	var reasons []string
-	for _, failed := range failures {
-		if reason := failed.String(); len(reasons) < maxReasons && !slices.Contains(reasons, reason) {
-			reasons = append(reasons, reason)
-		}
-	}
-	return Verdict{Reason: strings.Join(reasons, "; or ")}
-}
-
-// A failure is the argument policy that kept a rule from matching.
-type failure struct {
-	policy *argPolicy
-	fault  fault
-}
-
-func (r *rule) check(args wire.Object, resolve Resolver) failure {
-	for _, p := range r.args {
-		if f := p.check(args, resolve); f != none {
-			return failure{p, f}
-		}
-	}
-	return failure{}
-}
-
-func (f failure) String() string {
-	p, language := f.policy.source, ""
-	if p.Match == statefs.Regex {
-		language = "the regular expression "
-	}
-	text := fmt.Sprintf("the argument %q must match %s%s", p.Arg, language, p.Pattern)
-	if f.fault != mismatch {
-		text += " (" + string(f.fault) + ")"
-	}
-	return text
+// Forbidden reports whether a deny rule fires whatever the arguments are.
+func (s Selection) Forbidden() bool {
+	return slices.ContainsFunc(s.denies, func(r *rule) bool { return len(r.source.Policies) == 0 })
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
@@ -29,7 +30,7 @@ func grant(name string, args ...string) statefs.Rule {
 }
 
 func compile(rules ...statefs.Rule) *Policy {
-	return Compile(&statefs.Policy{Permissions: statefs.Rules{server: rules}})
+	return Compile(&statefs.Policy{Permissions: statefs.Rules{server: rules}}, time.Now())
 }
 
 func decide(p *Policy, args string, resolve Resolver) Verdict {
@@ -41,9 +42,9 @@ func expect(t *testing.T, r statefs.Rule, args string, resolve Resolver, want fa
 	t.Helper()
 	reason := ""
 	if want != none {
-		reason = failure{&argPolicy{source: r.Policies[0]}, want}.String()
+		reason = failure{r.Policies[0], want}.String()
 	}
-	if got := decide(compile(r), args, resolve); got != (Verdict{want == none, reason}) {
+	if got := decide(compile(r), args, resolve); got.Allowed != (want == none) || got.Reason != reason {
 		t.Errorf("%v on %.60s: %+v, want %q", r.Policies, args, got, want)
 	}
 }

@@ -26,6 +26,23 @@ func Resolve(path string) (string, error) {
 		return "", errRelative
 	}
 	at, todo := split(path)
+	real, err := walk(at, todo, true)
+	if last := path[len(path)-1]; err == nil && os.IsPathSeparator(last) && !os.IsPathSeparator(real[len(real)-1]) {
+		real += string(last)
+	}
+	return real, err
+}
+
+// Guess returns where path leads from the directory from, which holds no links.
+// What cannot be looked at is taken not to exist. It is for finding what to
+// refuse, never what to allow.
+func Guess(from, path string) string {
+	at, todo := follow(from, path, nil)
+	real, _ := walk(at, todo, false)
+	return real
+}
+
+func walk(at string, todo []string, strict bool) (string, error) {
 	var missing []string // below at
 	for links := 0; len(todo) > 0; {
 		name := todo[0]
@@ -41,6 +58,8 @@ func Resolve(path string) (string, error) {
 			next := filepath.Join(at, name)
 			target, err := linkTarget(next)
 			switch {
+			case err != nil && !strict:
+				missing = append(missing, name)
 			case errors.Is(err, fs.ErrNotExist):
 				if err := checkLookalikes(at, name, todo); err != nil {
 					return "", err
@@ -58,11 +77,7 @@ func Resolve(path string) (string, error) {
 			}
 		}
 	}
-	real := filepath.Join(at, filepath.Join(missing...))
-	if last := path[len(path)-1]; os.IsPathSeparator(last) && !os.IsPathSeparator(real[len(real)-1]) {
-		real += string(last)
-	}
-	return real, nil
+	return filepath.Join(at, filepath.Join(missing...)), nil
 }
 
 // split returns the root of a path, which is empty if it has none, and the

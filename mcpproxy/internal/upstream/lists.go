@@ -159,7 +159,7 @@ func (s *listStore) publish() error {
 	if c.ctx.Err() != nil || bytes.Equal(encoded, s.saved) {
 		return context.Cause(c.ctx)
 	}
-	if err := catalog.Save(c.server.host.Dir, c.settings.Server, encoded); err != nil {
+	if err := next.Save(c.server.host.Dir, c.settings.Server); err != nil {
 		return err
 	}
 	s.saved = encoded

@@ -127,7 +127,7 @@ func (s *Server) Restart() { s.update(context.Background(), (*state).restart) }
 func (s *Server) Configure(next Settings) {
 	s.update(context.Background(), func(st *state) {
 		old := st.Server
-		old.Name, old.Timeout = next.Name, next.Timeout
+		old.Name, old.Timeout, old.Pin = next.Name, next.Timeout, next.Pin
 		// A legacy server hears only in the handshake what it may ask for.
 		redeclare := !slices.Equal(st.Input, next.Input) && (st.conn == nil || st.conn.era != statefs.Modern)
 		if old.Command != next.Command || old.URL != next.URL {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 )
 
@@ -24,20 +25,42 @@ func (v Value) Object() Object {
 		return nil
 	}
 	members := make(Object, 0, 4)
-	for key, rest := nextValue(v[1:]); key != nil; key, rest = nextValue(rest) {
-		m := Member{Key: key}
-		m.Value, rest = nextValue(rest)
-		members = append(members, m)
+	for key, value := range v.Members() {
+		members = append(members, Member{key, value})
 	}
 	return members
+}
+
+// Members yields the keys and values of an object, and nothing for any other value.
+func (v Value) Members() iter.Seq2[Value, Value] {
+	return func(yield func(key, value Value) bool) {
+		if v.Kind() != KindObject {
+			return
+		}
+		for key, rest := nextValue(v[1:]); key != nil; key, rest = nextValue(rest) {
+			var value Value
+			if value, rest = nextValue(rest); !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 // Get follows a path of keys through nested objects.
 func (v Value) Get(path ...string) Value {
 	for _, name := range path {
-		v = v.Object().Get(name)
+		v = v.member(name)
 	}
 	return v
+}
+
+func (v Value) member(name string) Value {
+	for key, value := range v.Members() {
+		if key.Is(name) {
+			return value
+		}
+	}
+	return nil
 }
 
 func (o Object) index(name string) int {

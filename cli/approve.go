@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/mcpproxy/control"
+)
+
+const watchEvery = 300 * time.Millisecond
+
+// approvals makes a request about approvals, and returns those that are pending after it.
+func (in *invocation) approvals(op control.Op, id string) ([]control.Approval, error) {
+	daemon, err := in.ask(op, id)
+	switch {
+	case err != nil && id != "":
+		return nil, failf("%s: %v", id, err).withHint("see those that are pending with: holm list approvals")
+	case err != nil:
+		return nil, err
+	case daemon == nil && id != "":
+		return nil, failf("the daemon is not running, so no call awaits approval")
+	case daemon == nil:
+		return nil, nil
+	}
+	return daemon.Approvals, nil
+}
+
+var listApprovals = &command{
+	name:    "list approvals",
+	summary: "list the calls that await your approval, with their whole arguments",
+	flags:   []flags.Flag{jsonFlag},
+	example: "holm list approvals",
+	run: func(in *invocation) error {
+		pending, err := in.approvals(control.ListApprovals, "")
+		switch {
+		case err != nil:
+			return err
+		case in.Has("json"):
+			return printJSON(orEmpty(pending))
+		case len(pending) == 0:
+			notef("No call awaits approval.")
+			return nil
+		}
+		for _, a := range pending {
+			printApproval(a)
+		}
+		hintf("answer with: holm approve ID, or holm reject ID")
+		return nil
+	},
+}
+
+// printApproval escapes rather than strips: the owner must see all that would be sent.
+func printApproval(a control.Approval) {
+	printf("%s  %s asks for the %s %s on %s, since %s\n", a.ID, a.Agent, a.Kind, quote(a.Tool), a.Server, span(time.Since(a.Asked)))
+	arguments := bytes.NewBufferString("  ")
+	json.Compact(arguments, a.Arguments)
+	printJSONText(arguments.Bytes())
+}
+
+var approve = &command{
+	name: "approve", operands: "[ID]",
+	summary: "let a call that awaits approval go ahead, once",
+	details: "Without an id, on a terminal, it watches for calls and asks about each.",
+	example: "holm approve apr_1a2b3c4d\nholm approve",
+	run: func(in *invocation) error {
+		switch {
+		case len(in.Operands) == 1:
+			return in.answer(in.Operands[0], true)
+		case !isTerminal():
+			return usagef("approve needs an ID when it is not on a terminal").withHint("see them with: holm list approvals")
+		}
+		return in.watchApprovals()
+	},
+}
+
+var reject = &command{
+	name: "reject", operands: "ID",
+	summary: "refuse a call that awaits approval",
+	example: "holm reject apr_1a2b3c4d",
+	run:     func(in *invocation) error { return in.answer(in.Operands[0], false) },
+}
+
+func (in *invocation) answer(id string, approve bool) error {
+	op, done := control.Reject, "Rejected"
+	if approve {
+		op, done = control.Approve, "Approved"
+	}
+	if id == "" {
+		return usagef("the ID is empty")
+	}
+	if _, err := in.approvals(op, id); err != nil {
+		return err
+	}
+	printf("%s %s.\n", done, id)
+	return nil
+}
+
+// watchApprovals takes a line as an answer only if it was typed after the
+// question, so that a stray "y" cannot approve a call that has not been seen.
+func (in *invocation) watchApprovals() error {
+	notef("Watching for calls that need approval. Ctrl-C ends this.")
+	ctx, stop := untilInterrupted()
+	defer stop()
+	var asked string
+	var skipped []string
+	for lines := typedLines(); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case line, open := <-lines:
+			switch {
+			case !open:
+				return nil
+			case asked == "":
+			case isYes(line) || isNo(line):
+				report(in.answer(asked, isYes(line)))
+			default:
+				skipped = append(skipped, asked)
+			}
+			asked = ""
+			continue
+		case <-time.After(watchEvery):
+		}
+		pending, err := in.approvals(control.ListApprovals, "")
+		if err != nil {
+			return err
+		}
+		// A question stays until it is answered, even if its call has gone: the
+		// answer that is being typed must not land on the next one.
+		if i := slices.IndexFunc(pending, func(a control.Approval) bool { return !slices.Contains(skipped, a.ID) }); i >= 0 && asked == "" {
+			asked = pending[i].ID
+			printApproval(pending[i])
+			prompt("Approve? [y]es, [n]o, or Enter to skip:")
+		}
+	}
+}

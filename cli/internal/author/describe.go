@@ -1,0 +1,99 @@
+package author
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/steerholm/holm/statefs"
+)
+
+// Quote makes text one word for a POSIX shell. Characters that would not
+// survive being shown are spelled as escapes.
+func Quote(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,/:=@+"
+	if text != "" && text[0] != '=' && strings.Trim(text, plain) == "" {
+		return text
+	}
+	if !strings.ContainsFunc(text, isHidden) {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	// A shell without $'…' reads this as other text, but still as one word: it has no quote inside.
+	out := []byte("$'")
+	for _, r := range text {
+		if !isHidden(r) && r != '\'' && r != '\\' {
+			out = append(out, string(r)...)
+			continue
+		}
+		for _, b := range []byte(string(r)) {
+			out = fmt.Appendf(out, `\%03o`, b)
+		}
+	}
+	return string(out) + "'"
+}
+
+func isHidden(r rune) bool { return !unicode.IsGraphic(r) }
+
+// flag keeps a value that begins with a dash from being read as a flag.
+func flag(name, value string) string {
+	if strings.HasPrefix(value, "-") {
+		return "--" + name + "=" + Quote(value)
+	}
+	return "--" + name + " " + Quote(value)
+}
+
+// Selector returns the flags that name a rule.
+func Selector(r statefs.Rule) string {
+	text := flag(string(r.About()), r.Name)
+	for i, p := range r.Policies {
+		if i == 0 || strings.HasPrefix(p.Arg, "-") {
+			text += " " + flag("args", p.String())
+		} else {
+			text += " " + Quote(p.String())
+		}
+	}
+	return text
+}
+
+func controls(r statefs.Rule) (text string) {
+	for _, name := range r.Required {
+		text += " " + flag("require", name)
+	}
+	if r.Limit != nil {
+		text += " --limit " + r.Limit.String()
+	}
+	if r.Ask {
+		text += " --ask"
+	}
+	return text
+}
+
+// Flags returns the flags that would make a rule now. Its time is rounded down.
+func Flags(r statefs.Rule, now time.Time) string {
+	text := Selector(r) + controls(r)
+	switch left := r.Expiry().Sub(now); {
+	case r.ExpiresAt == nil:
+		return text
+	case left >= 10*time.Minute:
+		return fmt.Sprintf("%s --for %dm", text, left/time.Minute)
+	default:
+		return fmt.Sprintf("%s --for %ds", text, max(left/time.Second, 1))
+	}
+}
+
+// Describe returns a rule as the flags that make it, and what flags do not say.
+func Describe(r statefs.Rule) string {
+	text := Selector(r) + controls(r)
+	if r.Expired(time.Now()) {
+		text += " (expired " + *r.ExpiresAt + ")"
+	} else if r.ExpiresAt != nil {
+		text += " (expires " + *r.ExpiresAt + ")"
+	}
+	for _, p := range r.Policies {
+		if p.Resolved != "" {
+			text += " (through a link, " + p.Arg + " may also be " + Quote(p.Resolved) + ")"
+		}
+	}
+	return text
+}

@@ -1,0 +1,106 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+// Bounds on reading a schema, which may refer to itself.
+const (
+	maxSchemaDepth = 16
+	maxSchemaSteps = 10_000
+)
+
+// A Parameter is an argument that a definition names, at any depth.
+type Parameter struct {
+	// Name is spelled as a policy spells it: "path", or "edits.path", through arrays too.
+	Name        string
+	Top         bool // it is not inside another
+	Text        bool // it may be any string, or an array of them
+	Description string
+	Format      string
+}
+
+// ReadOnly reports whether the server marks the tool as changing nothing.
+func (it *Item) ReadOnly() bool { return it.original.Get("annotations", "readOnlyHint").True() }
+
+// Parameters returns the arguments of a tool or a prompt. whole is false if the
+// schema may have others that could not be reached, as it is when it refers to itself.
+func (it *Item) Parameters() (parameters []Parameter, whole bool) {
+	for argument := range it.original.Get("arguments").Elements() {
+		parameters = append(parameters, Parameter{Name: argument.Get("name").Str(), Top: true, Text: true})
+	}
+	r := schemaReader{root: it.original.Get("inputSchema"), found: parameters, whole: true}
+	r.read(r.root, -1, 0)
+	return r.found, r.whole
+}
+
+type schemaReader struct {
+	root  wire.Value
+	found []Parameter
+	whole bool
+	steps int
+}
+
+// read takes in a schema that describes found[of], or the arguments themselves if of is -1.
+func (r *schemaReader) read(v wire.Value, of, depth int) {
+	if r.steps++; depth > maxSchemaDepth || r.steps > maxSchemaSteps {
+		r.whole = false
+		return
+	}
+	schema := v.Object()
+	parts := r.parts(schema)
+	for _, part := range parts {
+		r.read(part, of, depth+1)
+	}
+	for _, property := range schema.Get("properties").Object() {
+		r.read(property.Value, r.parameter(of, property.Name()), depth+1)
+	}
+	if of < 0 {
+		return
+	}
+	p, kind := &r.found[of], schema.Get("type")
+	open := parts == nil && schema.Get("properties") == nil && (kind == nil || kind.Is("array"))
+	fixed := schema.Get("enum") != nil || schema.Get("const") != nil
+	p.Text = p.Text || !fixed && (open || kind.Is("string") || kind.Holds("string"))
+	p.Description += schema.Get("description").Str()
+	p.Format += schema.Get("format").Str()
+}
+
+// parts returns the schemas that describe the same value, or its elements.
+func (r *schemaReader) parts(schema wire.Object) (parts []wire.Value) {
+	for _, key := range []string{"anyOf", "oneOf", "allOf", "prefixItems", "items", "then", "else"} {
+		if v := schema.Get(key); v.Kind() == wire.KindObject {
+			parts = append(parts, v)
+		} else {
+			parts = slices.AppendSeq(parts, v.Elements())
+		}
+	}
+	if ref := schema.Get("$ref"); ref != nil {
+		pointer, local := strings.CutPrefix(ref.Str(), "#")
+		target := r.root
+		for _, key := range strings.Split(pointer, "/")[1:] {
+			target = target.Get(strings.NewReplacer("~1", "/", "~0", "~").Replace(key))
+		}
+		if !local || target == nil {
+			r.whole = false
+			return parts
+		}
+		parts = append(parts, target)
+	}
+	return parts
+}
+
+// parameter returns the index of a property of found[of], adding it if it is new.
+func (r *schemaReader) parameter(of int, name string) int {
+	if of >= 0 {
+		name = r.found[of].Name + "." + name
+	}
+	if i := slices.IndexFunc(r.found, func(p Parameter) bool { return p.Name == name }); i >= 0 {
+		return i
+	}
+	r.found = append(r.found, Parameter{Name: name, Top: of < 0})
+	return len(r.found) - 1
+}
