@@ -16,8 +16,8 @@ var addAgent = &command{
 	example: "holm add agent my-agent",
 	run: func(in *invocation) error {
 		name := in.Operands[0]
-		if err := statefs.CheckName(name); err != nil {
-			return usagef("%q cannot name an agent: %v", name, err)
+		if err := checkNewName("an agent", name); err != nil {
+			return err
 		}
 		err := in.issueKey("Added agent %s (%s).\n", func(config *statefs.Config) (statefs.Agent, error) {
 			if _, taken := config.Agents[name]; taken {
@@ -67,6 +67,13 @@ func (in *invocation) issueKey(headline string, choose func(*statefs.Config) (st
 	if err != nil {
 		return err
 	}
+	if err := in.printKey(headline, a, key); err != nil {
+		return failf("the key is saved, but could not be printed: %v", err).withHint("get another with: holm rotate agent %s", quote(a.Name))
+	}
+	return nil
+}
+
+func (in *invocation) printKey(headline string, a statefs.Agent, key keys.Key) error {
 	url := in.endpoint()
 	if in.Has("json") {
 		return printJSON(struct {
@@ -78,12 +85,11 @@ func (in *invocation) issueKey(headline string, choose func(*statefs.Config) (st
 	}
 	printf(headline, a.Name, a.ID)
 	printf("\nIts access key follows \"Bearer\" below. It is shown only now, and cannot be recovered.\n")
-	printClientEntry(url, key.Reveal())
-	return nil
+	return printClientEntry(url, key.Reveal())
 }
 
-func printClientEntry(url, key string) {
-	fmt.Printf(`Paste this entry into the client's own configuration, not into a file that gets committed:
+func printClientEntry(url, key string) error {
+	_, err := fmt.Printf(`Paste this entry into the client's own configuration, not into a file that gets committed:
 
   "holm": {
     "type": "http",
@@ -93,6 +99,7 @@ func printClientEntry(url, key string) {
 
 It goes under "mcpServers" (Claude Code, Cursor), "servers" (VS Code), or "mcp" with the type "remote" (OpenCode).
 `, url, key)
+	return err
 }
 
 var removeAgent = &command{
@@ -219,8 +226,8 @@ var showAgent = &command{
 		printTable([][]string{{"Name:", a.Name}, {"Id:", a.ID}, {"Key:", a.KeyPrefix}})
 		printAccess("Grants", summary.Servers)
 		printf("\n")
-		printClientEntry(in.endpoint(), "KEY")
+		err = printClientEntry(in.endpoint(), "KEY")
 		printf("KEY is the key that was shown when the agent was added. If it is lost: holm rotate agent %s\n", quote(a.Name))
-		return nil
+		return err
 	},
 }

@@ -19,8 +19,8 @@ holm add server db --command "uvx postgres-mcp" --env DATABASE_URI
 holm add server remote-api --url http://localhost:8000/mcp`,
 	run: func(in *invocation) error {
 		s := statefs.Server{Name: in.Operands[0], ID: statefs.NewServerID(), Env: map[string]string{}}
-		if err := statefs.CheckName(s.Name); err != nil {
-			return usagef("%q cannot name a server: %v", s.Name, err)
+		if err := checkNewName("a server", s.Name); err != nil {
+			return err
 		}
 		if !in.Has("command") && !in.Has("url") {
 			return usagef("add server needs --command or --url").withHint("for example: %s", in.command.firstExample())

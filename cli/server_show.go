@@ -197,7 +197,7 @@ func offers(s statefs.Server, known *catalog.Catalog, lists ...catalog.List) []o
 	mask := s.Masker()
 	for _, list := range lists {
 		for _, item := range known.Items[list] {
-			all = append(all, offer{item.Name, mask(item.Description()), item.Problem})
+			all = append(all, offer{item.Name, mask(item.Description()), mask(item.Problem)})
 		}
 	}
 	return all

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/steerholm/holm/keys"
 	"github.com/steerholm/holm/mcpproxy/control"
 	"github.com/steerholm/holm/statefs"
 )
@@ -81,6 +82,17 @@ func (in *invocation) ask(op control.Op, target string) (*control.Status, error)
 		return nil, nil
 	}
 	return daemon, err
+}
+
+func checkNewName(what, name string) error {
+	err := statefs.CheckName(name)
+	if keys.Mask(name) != name { // names are stored and recorded as they are
+		err = errors.New("it looks like an access key")
+	}
+	if err != nil {
+		return usagef("%q cannot name %s: %v", name, what, err)
+	}
+	return nil
 }
 
 func findServer(config *statefs.Config, nameOrID string) (statefs.Server, error) {
