@@ -125,7 +125,8 @@ func (x *exchange) joinSession() (ok bool) {
 	if x.http.Header[wire.HeaderSession] == nil {
 		return true
 	}
-	if x.session, ok = x.signer.openSession(x.agent, onlyHeader(x.http, wire.HeaderSession)); !ok {
+	x.session, ok = x.signer.openSession(x.agent, onlyHeader(x.http, wire.HeaderSession))
+	if ok = ok && !x.agent.presence.wasDeleted(x.session.id); !ok {
 		x.out.send(nil, invalid(http.StatusNotFound, jsonrpc.CodeInvalidRequest, "this key has no such session; send initialize again"))
 	}
 	return ok

@@ -95,6 +95,12 @@ func (p *presence) drop(name string) {
 	}
 }
 
+func (p *presence) endListener(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.drop(name)
+}
+
 // attach counts a stream on a listener until detach is called.
 func (p *presence) attach(name string, told listVersions, logs bool) (l *listener, detach func(), err error) {
 	p.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -20,6 +21,9 @@ import (
 const (
 	maxCalls = 256
 	maxAsks  = 256
+	// maxDeleted is how many deleted sessions are known as such. An older id works
+	// again, which gains nothing: it needs the key, and that can open a new session.
+	maxDeleted = 256
 )
 
 // A presence is what one agent has going on under one key. Whatever an agent
@@ -33,6 +37,7 @@ type presence struct {
 	calls     map[*call]bool
 	asks      map[string]ask       // by the id that the agent was given
 	listeners map[string]*listener // by session id, or by a name of their own
+	deleted   []string             // session ids, the oldest first
 }
 
 // An ask is a server's request that awaits the agent's response.
@@ -95,16 +100,23 @@ func (p *presence) cancel(sessionID string, id wire.Value) {
 	}
 }
 
-// endSession ends a session's calls, streams and subscriptions.
+// endSession ends a session, with its calls, streams and subscriptions.
 func (p *presence) endSession(sessionID string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.deleted = append(p.deleted[max(0, len(p.deleted)+1-maxDeleted):], sessionID)
 	for c := range p.calls {
 		if c.session.id == sessionID {
 			c.cancel(errCancelled)
 		}
 	}
 	p.drop(sessionID)
+}
+
+func (p *presence) wasDeleted(sessionID string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Contains(p.deleted, sessionID)
 }
 
 // end ends everything, for good.

@@ -68,7 +68,7 @@ func (r *request) listen() {
 		r.out.send(r.ID, invalid(http.StatusTooManyRequests, jsonrpc.CodeInvalidRequest, "%v", err))
 		return
 	}
-	defer p.endSession(name)
+	defer p.endListener(name)
 	defer detach()
 
 	s := stream{exchange: r.exchange, listener: l, id: r.ID}
