@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/steerholm/holm/mcpproxy/audit"
 	"github.com/steerholm/holm/mcpproxy/internal/gate"
+	"github.com/steerholm/holm/mcpproxy/internal/upstream"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
 )
@@ -67,7 +67,7 @@ func (p *presence) enter(c *call) *outcome {
 		return invalid(http.StatusOK, jsonrpc.CodeInvalidRequest, "this agent has reached its limit of %d calls in flight; wait for one to end", maxCalls)
 	case c.era == statefs.Modern:
 		c.ctx, c.cancel = context.WithCancelCause(c.http.Context())
-		c.logLevel = c.meta.Get(mcp.MetaKeyLogLevel).Str()
+		c.logLevel = c.meta.Get(upstream.MetaKeyLogLevel).Str()
 	default:
 		c.ctx, c.cancel = context.WithCancelCause(context.Background())
 		c.logLevel = defaultLogLevel

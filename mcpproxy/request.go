@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/steerholm/holm/mcpproxy/internal/upstream"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
 )
@@ -20,7 +21,7 @@ var (
 	paramKeys = []string{"name", "arguments", "uri", "ref", "argument", "context", "_meta", "task", "requestState", "inputResponses"}
 	metaKeys  = []string{
 		"progressToken", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo,
-		mcp.MetaKeyLogLevel, mcp.MetaKeySubscriptionID, "io.modelcontextprotocol/related-task",
+		upstream.MetaKeyLogLevel, mcp.MetaKeySubscriptionID, "io.modelcontextprotocol/related-task",
 	}
 )
 
@@ -111,7 +112,7 @@ func (x *exchange) newRequest(v wire.Value) *request {
 // with the body. Only the body is ever decided on.
 func (r *request) checkModern() *outcome {
 	revision, declared := r.meta.Get(mcp.MetaKeyProtocolVersion).Text()
-	level := r.meta.Get(mcp.MetaKeyLogLevel)
+	level := r.meta.Get(upstream.MetaKeyLogLevel)
 	switch {
 	case !declared:
 		return invalid(http.StatusBadRequest, jsonrpc.CodeInvalidParams, "_meta needs %q", mcp.MetaKeyProtocolVersion)
@@ -122,7 +123,7 @@ func (r *request) checkModern() *outcome {
 	case r.meta.Get(mcp.MetaKeyClientCapabilities).Kind() != wire.KindObject:
 		return invalid(http.StatusBadRequest, jsonrpc.CodeInvalidParams, "_meta needs %q", mcp.MetaKeyClientCapabilities)
 	case !level.Missing() && !slices.Contains(logLevels, level.Str()):
-		return invalid(http.StatusBadRequest, jsonrpc.CodeInvalidParams, "%q is not a log level", mcp.MetaKeyLogLevel)
+		return invalid(http.StatusBadRequest, jsonrpc.CodeInvalidParams, "%q is not a log level", upstream.MetaKeyLogLevel)
 	case onlyHeader(r.http, wire.HeaderMethod) != r.Method:
 		return headerMismatch(wire.HeaderMethod)
 	}

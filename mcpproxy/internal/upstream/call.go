@@ -24,6 +24,9 @@ const (
 	forever       = 100 * 365 * 24 * time.Hour
 )
 
+// MetaKeyLogLevel is how a modern request asks for logs, which are deprecated but in use.
+const MetaKeyLogLevel = "io.modelcontextprotocol/logLevel"
+
 // A Request is a request in a form that belongs to neither era.
 type Request struct {
 	AgentID string // empty for holm's own
@@ -108,7 +111,7 @@ func (call *Call) message() wire.Message {
 			wire.Field(mcp.MetaKeyClientCapabilities, r.Capabilities.Value()),
 			wire.Field(mcp.MetaKeyClientInfo, wire.Identity(call.conn.server.host.Version)))
 		if r.LogLevel != "" {
-			meta = meta.With(mcp.MetaKeyLogLevel, wire.String(r.LogLevel))
+			meta = meta.With(MetaKeyLogLevel, wire.String(r.LogLevel))
 		}
 	}
 	if meta != nil {
