@@ -1,0 +1,92 @@
+package statefs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/steerholm/holm/keys"
+)
+
+// clientsDir holds a ClientRecord for each client, and backups of clients' files.
+const clientsDir = "clients"
+
+// A ClientRecord is what holm did to a client's own config file.
+type ClientRecord struct {
+	// AgentID tells the client's agent from one that only has its name.
+	AgentID string `json:"agent_id" strict:"required"`
+	// AddedBlock is set if the file had no list of servers before holm's entry.
+	AddedBlock bool  `json:"added_block,omitempty"`
+	Moved      []Cut `json:"moved,omitempty"` // in the order of cutting
+}
+
+// A Cut is a server's text, as it was taken out of a client's file.
+type Cut struct {
+	Name string `json:"name" strict:"required"`
+	Text string `json:"text" strict:"required"`
+	// The text was followed by Gap, and then by the entry or table named Next.
+	Gap  string `json:"gap"`
+	Next string `json:"next"`
+}
+
+// ClientRecord reads a client's record, which is empty until it is connected.
+func (d *Dir) ClientRecord(client string) (*ClientRecord, error) {
+	name := clientsDir + "/" + client + ".json"
+	data, err := d.ReadFile(name, maxDocumentSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &ClientRecord{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r, err := decodeStrict[ClientRecord](data)
+	return r, d.failed("read", name, err)
+}
+
+// SaveClientRecord replaces a client's record. The caller has held the lock since it read r.
+func (d *Dir) SaveClientRecord(client string, r *ClientRecord) error {
+	return save(d, clientsDir+"/"+client+".json", r, decodeStrict[ClientRecord])
+}
+
+// BackUpClient keeps a copy of a client's file, without any access key, and returns its path.
+func (d *Dir) BackUpClient(client, extension, text string) (string, error) {
+	name := clientsDir + "/backups/" + client + time.Now().UTC().Format("-20060102T150405.000000") + extension
+	return d.Path(name), d.WriteFile(name, []byte(keys.Mask(text)))
+}
+
+// ReplaceOutside atomically replaces another program's file with an owner-only
+// one. That program takes no lock of holm's, so ready is asked at the last
+// moment whether to go on.
+func ReplaceOutside(path, text string, ready func() error) error {
+	if err := os.MkdirAll(filepath.Dir(path), dirMode); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	d, name := &Dir{path: root.Name(), root: root}, filepath.Base(path)
+	temp := name + newID(".holm-")
+	f, err := d.create(temp, os.O_WRONLY|os.O_EXCL)
+	if err != nil {
+		return d.failed("write", name, err)
+	}
+	defer root.Remove(temp)
+	defer f.Close()
+	return d.failed("write", name, d.inSteps(name,
+		step{"restrict", func() error { // on Windows it has inherited the folder's DACL
+			info, err := f.Stat()
+			if err != nil {
+				return err
+			}
+			return tighten(root, temp, fs.FileInfoToDirEntry(info))
+		}},
+		step{"write", func() error { _, err := f.WriteString(text); return err }},
+		step{"sync", func() error { return errors.Join(f.Sync(), f.Close()) }},
+		step{"check", ready},
+		step{"rename", func() error { return root.Rename(temp, name) }},
+		step{"syncdir", func() error { return syncDir(root, ".") }},
+	))
+}
