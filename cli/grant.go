@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steerholm/holm/cli/internal/author"
+	"github.com/steerholm/holm/cli/internal/clients"
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/mcpproxy/catalog"
@@ -192,9 +193,11 @@ func (in *invocation) reviewer(s statefs.Server, p *statefs.Policy) author.Revie
 	for _, name := range []string{".", "config.json"} {
 		v.Private = append(v.Private, author.PrivateFile{Path: in.dir.Path(name), What: "holm's state directory, " + in.dir.Path(".")})
 	}
-	for _, file := range clientFiles() {
-		if _, err := os.Stat(file); err == nil {
-			v.Private = append(v.Private, author.PrivateFile{Path: file, What: file + ", a client's config file, which can hold an access key"})
+	for _, c := range clients.All() {
+		for _, file := range c.Files {
+			if _, err := os.Stat(file); err == nil {
+				v.Private = append(v.Private, author.PrivateFile{Path: file, What: file + ", a client's config file, which can hold an access key"})
+			}
 		}
 	}
 	return v

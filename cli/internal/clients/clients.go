@@ -1,0 +1,87 @@
+// Package clients reads and edits the agents' own config files. An edit keeps
+// every byte that it is not about, and no error quotes a value from a file.
+package clients
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Client is a program that uses MCP servers.
+type Client struct {
+	Name string
+	// Files are where its user-level config may be. If there is none, the last is created.
+	Files []string
+	// Bridged is set if it can only run commands, and so needs "holm bridge".
+	Bridged bool
+
+	block     string         // the key that its servers stand under
+	httpType  string         // the "type" of a remote entry, if it has one
+	variables *regexp.Regexp // nil if it expands none
+}
+
+// The clients that need code of their own.
+const (
+	codex    = "codex"
+	cursor   = "cursor"
+	gemini   = "gemini"
+	opencode = "opencode"
+)
+
+// All returns the clients that holm knows, whether or not they are installed.
+func All() []Client {
+	home, _ := os.UserHomeDir()
+	config, _ := os.UserConfigDir()
+	under := func(variable, fallback string, names ...string) string {
+		return filepath.Join(cmp.Or(os.Getenv(variable), fallback), filepath.Join(names...))
+	}
+	desktop := filepath.Join("Claude", "claude_desktop_config.json")
+	// Windows gives a packaged app its own copy of APPDATA.
+	packaged, _ := filepath.Glob(under("LOCALAPPDATA", config, "Packages", "Claude_*", "LocalCache", "Roaming", desktop))
+	openCode := under("XDG_CONFIG_HOME", filepath.Join(home, ".config"), "opencode", "opencode.json")
+	return []Client{
+		{Name: "claude-code", Files: []string{under("CLAUDE_CONFIG_DIR", home, ".claude.json")}, block: "mcpServers", httpType: "http", variables: braced},
+		{Name: "claude-desktop", Files: append(packaged, filepath.Join(config, desktop)), block: "mcpServers", Bridged: true},
+		{Name: codex, Files: []string{under("CODEX_HOME", filepath.Join(home, ".codex"), "config.toml")}},
+		{Name: cursor, Files: []string{filepath.Join(home, ".cursor", "mcp.json")}, block: "mcpServers", variables: braced},
+		{Name: gemini, Files: []string{under("GEMINI_CLI_HOME", home, ".gemini", "settings.json")}, block: "mcpServers", httpType: "http", variables: bracedOrBare},
+		{Name: opencode, Files: []string{openCode + "c", openCode}, block: "mcp", httpType: "remote", variables: prefixed},
+		{Name: "vscode", Files: []string{filepath.Join(config, "Code", "User", "mcp.json")}, block: "servers", httpType: "http", variables: braced},
+	}
+}
+
+// Found reports whether the client has a config file.
+func (c Client) Found() bool { return slices.ContainsFunc(c.Files, exists) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// ID tells apart the profiles of a client whose folder a variable can move.
+func (c Client) ID() string {
+	home, _ := os.UserHomeDir()
+	sum := sha256.Sum256([]byte(strings.TrimPrefix(filepath.Dir(c.Files[len(c.Files)-1]), filepath.Clean(home))))
+	return fmt.Sprintf("%s-%x", c.Name, sum[:4])
+}
+
+// A Connection is what holm's own entry in a client's file says.
+type Connection struct {
+	URL      string // empty for the bridge
+	Command  string // the program that is run as the bridge
+	StateDir string // the bridge's STEERHOLM_CONFIG_DIR, if it has one
+	Key      string
+	Disabled bool
+}
+
+const (
+	ownName     = "holm"
+	bridgeWord  = "bridge"
+	keyVariable = "STEERHOLM_KEY"
+)

@@ -1,0 +1,133 @@
+package clients
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const codexPatience = 30 * time.Second
+
+// A codexServer is an element of what "codex mcp list --json" prints.
+type codexServer struct {
+	Name      string
+	Enabled   *bool
+	Transport struct {
+		definition
+		Passed        []passedVariable   `json:"env_vars"`
+		TokenVariable string             `json:"bearer_token_env_var"`
+		Fixed         map[string]*scalar `json:"http_headers"`
+		FromVariables map[string]string  `json:"env_http_headers"`
+		Helper        string             `json:"http_headers_helper"`
+	}
+}
+
+// A passedVariable is written as its name, or as an object with one.
+type passedVariable struct{ Name string }
+
+func (v *passedVariable) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &v.Name)
+	}
+	return json.Unmarshal(data, (*struct{ Name string })(v))
+}
+
+func (f *File) readCodex() error {
+	doc, err := openTOML(f.read)
+	if f.doc = doc; err != nil || !exists(f.Path) {
+		return err
+	}
+	servers, err := listCodex(filepath.Dir(f.Path))
+	if errors.Is(err, exec.ErrNotFound) {
+		servers, err = doc.unread(), nil
+	}
+	for _, s := range servers {
+		lines, d := doc.linesOf(s.Name), s.definition()
+		switch {
+		case !doc.has(s.Name):
+			d.stay = "it is not written as a table [mcp_servers.NAME] of its own"
+		case slices.ContainsFunc(lines, func(line string) bool { return keyOf(line) == "enabled_tools" || keyOf(line) == "disabled_tools" }):
+			d.IncludeTools = &[]string{} // the listing leaves them out
+		}
+		if s.Name == ownName && !doc.has(ownName) {
+			f.Entries = append(f.Entries, Entry{Name: ownName, Skip: d.stay})
+		} else {
+			f.add(s.Name, strings.Join(lines, ""), d)
+		}
+	}
+	if doc.has(ownName) && !slices.ContainsFunc(servers, func(s codexServer) bool { return s.Name == ownName }) {
+		f.add(ownName, strings.Join(doc.linesOf(ownName), ""), doc.own())
+	}
+	return err
+}
+
+// listCodex runs in the config's own folder, so that no project's servers are listed.
+func listCodex(dir string) (servers []codexServer, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), codexPatience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, codex, "mcp", "list", "--json")
+	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		// Its message quotes the line, which may hold a secret.
+		if place := regexp.MustCompile(`(?:\.toml:|at line )(\d+)`).FindSubmatch(exit.Stderr); place != nil {
+			return nil, fmt.Errorf("line %s: Codex refuses it; see why with: codex mcp list", place[1])
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("codex mcp list --json failed: %w", err)
+	case json.Unmarshal(out, &servers) != nil:
+		return nil, errors.New("codex mcp list --json printed something other than a list of servers")
+	case len(servers) > maxEntries:
+		return nil, fmt.Errorf("it has more than %d servers", maxEntries)
+	}
+	return servers, nil
+}
+
+// unread names the servers that only Codex could describe.
+func (d *tomlDocument) unread() (servers []codexServer) {
+	for _, line := range d.lines {
+		if groups := serverHeader.FindStringSubmatch(line); groups != nil && groups[4] == "" {
+			s := codexServer{Name: groups[1] + groups[2] + groups[3]}
+			if s.Transport.skip = "holm reads it through codex, which is not on PATH"; s.Name != ownName {
+				servers = append(servers, s)
+			}
+		}
+	}
+	return servers
+}
+
+func (s codexServer) definition() definition {
+	t, d := s.Transport, s.Transport.definition
+	d.Enabled, d.HeadersHelper = s.Enabled, t.Helper
+	d.Environment, d.Env, d.Headers = d.Env, map[string]*scalar{}, map[string]*scalar{} // a fixed value wins over a passed one
+	value := func(prefix, variable string) *scalar {
+		value, set := os.LookupEnv(variable)
+		if !set {
+			d.skip = cmp.Or(d.skip, fmt.Sprintf("it needs the variable %s, which is not set", variable))
+		}
+		return new(scalar(prefix + value))
+	}
+	for _, v := range t.Passed {
+		d.Env[v.Name] = value("", v.Name)
+	}
+	maps.Copy(d.Headers, t.Fixed)
+	for header, variable := range t.FromVariables {
+		d.Headers[header] = value("", variable)
+	}
+	if t.TokenVariable != "" {
+		d.Headers["Authorization"] = value("Bearer ", t.TokenVariable)
+	}
+	return d
+}

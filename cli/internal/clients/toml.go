@@ -1,0 +1,222 @@
+package clients
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/steerholm/holm/statefs"
+)
+
+// A tomlDocument is Codex's config. holm does not parse it: it only tells where
+// each statement ends, so that it can add, cut and put back whole tables.
+type tomlDocument struct {
+	mark, eol string   // the byte-order mark, if there is one, and a line's end
+	lines     []string // each a statement, a comment or blank, and each with its end
+	unended   bool     // the last line's end is not in the file
+	err       error
+}
+
+const ownHeader = "[mcp_servers." + ownName + "] # written by holm connect; holm disconnect removes it"
+
+var (
+	// A token is a string, a comment, a bracket or a line's end. A quote on its own is an unclosed string.
+	tomlToken    = regexp.MustCompile(`"""(?s:\\.|[^\\])*?"{3,5}|'''(?s:.*?)'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*|[][{}\n"']`)
+	serverHeader = regexp.MustCompile(`^\s*\[\s*["']?mcp_servers["']?\s*\.\s*(?:([\w-]+)|"([^"\\]*)"|'([^']*)')\s*(\.[^\]]*)?\]`)
+	assignment   = regexp.MustCompile(`^\s*["']?([\w-]+)["']?\s*([=.])`)
+)
+
+func openTOML(text string) (*tomlDocument, error) {
+	if err := checkText(text); err != nil {
+		return nil, err
+	}
+	body := strings.TrimPrefix(text, byteOrderMark)
+	d := &tomlDocument{mark: text[:len(text)-len(body)], eol: lineEnd(text)}
+	if d.unended = body != "" && !strings.HasSuffix(body, "\n"); d.unended {
+		body += d.eol
+	}
+	var err error
+	d.lines, err = statements(body)
+	return d, err
+}
+
+func statements(text string) (lines []string, err error) {
+	start, depth := 0, 0
+	for _, at := range tomlToken.FindAllStringIndex(text, -1) {
+		switch token := text[at[0]:at[1]]; {
+		case token == "[" || token == "{":
+			depth++
+		case depth > 0 && (token == "]" || token == "}"):
+			depth--
+		case token == "\n" && depth == 0:
+			lines, start = append(lines, text[start:at[1]]), at[1]
+		case len(token) == 1 && strings.Contains(`]}"'`, token):
+			return nil, atLine(text, at[0], errors.New("it is not valid TOML; look for a missing quote or bracket"))
+		}
+	}
+	if start < len(text) {
+		return nil, atLine(text, start, errors.New("it is not valid TOML; a bracket is not closed"))
+	}
+	return lines, nil
+}
+
+func isHeader(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "[") }
+
+func isFiller(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "" || line[0] == '#'
+}
+
+func keyOf(line string) string {
+	if groups := assignment.FindStringSubmatch(line); groups != nil {
+		return groups[1]
+	}
+	return ""
+}
+
+// A table runs from its header to its last statement. The next header, or the file's end, is at next.
+type table struct {
+	from, to, next int
+	sub            string // "env" in [mcp_servers.NAME.env]
+}
+
+func (d *tomlDocument) tables(server string) (found []table) {
+	for i, line := range d.lines {
+		groups := serverHeader.FindStringSubmatch(line)
+		if groups == nil || groups[1]+groups[2]+groups[3] != server {
+			continue
+		}
+		t := table{from: i, to: i + 1, next: i + 1, sub: strings.Trim(groups[4], ". \t\"'")}
+		for ; t.next < len(d.lines) && !isHeader(d.lines[t.next]); t.next++ {
+			if !isFiller(d.lines[t.next]) {
+				t.to = t.next + 1
+			}
+		}
+		found = append(found, t)
+	}
+	return found
+}
+
+func (d *tomlDocument) linesOf(server string) (lines []string) {
+	for _, t := range d.tables(server) {
+		lines = append(lines, d.lines[t.from:t.to]...)
+	}
+	return lines
+}
+
+// has reports whether a server has a table of its own, rather than being written inside another.
+func (d *tomlDocument) has(name string) bool {
+	return slices.ContainsFunc(d.tables(name), func(t table) bool { return t.sub == "" })
+}
+
+func (d *tomlDocument) hasBlock() bool { return true }
+
+func (d *tomlDocument) dropEmptyBlock() {}
+
+func (d *tomlDocument) text() (string, error) {
+	text := strings.Join(d.lines, "")
+	if d.unended {
+		text = strings.TrimSuffix(text, d.eol)
+	}
+	return d.mark + text, d.err
+}
+
+// add makes a table the last, after a blank line.
+func (d *tomlDocument) add(lines ...string) {
+	for _, line := range d.lines {
+		if isHeader(line) {
+			break
+		}
+		if groups := assignment.FindStringSubmatch(line); groups != nil && groups[1] == "mcp_servers" && groups[2] == "=" {
+			d.err = errors.New("mcp_servers is an inline table, to which nothing can be added; write each server as [mcp_servers.NAME]")
+		}
+	}
+	if len(d.lines) > 0 {
+		d.lines = append(d.lines, d.eol)
+	}
+	d.lines = append(d.lines, lines...)
+}
+
+// cut takes each of a server's tables with the blank line before it.
+func (d *tomlDocument) cut(name string) (cuts []statefs.Cut) {
+	for _, t := range slices.Backward(d.tables(name)) {
+		if t.from > 0 && strings.TrimSpace(d.lines[t.from-1]) == "" {
+			t.from--
+		}
+		t.next = t.to
+		for t.next < len(d.lines) && !isHeader(d.lines[t.next]) {
+			t.next++
+		}
+		cut := statefs.Cut{Name: name, Text: strings.Join(d.lines[t.from:t.to], ""), Gap: strings.Join(d.lines[t.to:t.next], "")}
+		if t.next < len(d.lines) {
+			cut.Next = headerName(d.lines[t.next])
+		}
+		cuts, d.lines = append(cuts, cut), slices.Delete(d.lines, t.from, t.to)
+	}
+	return cuts
+}
+
+func headerName(line string) string {
+	name, _, _ := strings.Cut(line, "#")
+	return strings.TrimSpace(name)
+}
+
+// restore never puts a table before a statement, which would then become part of it.
+func (d *tomlDocument) restore(cut statefs.Cut) {
+	lines, err := statements(cut.Text)
+	if first := slices.IndexFunc(lines, func(line string) bool { return !isFiller(line) }); err != nil || first < 0 || !isHeader(lines[first]) {
+		d.err = fmt.Errorf("the text that was kept for %q is damaged", cut.Name)
+		return
+	}
+	at := slices.IndexFunc(d.lines, func(line string) bool { return isHeader(line) && headerName(line) == cut.Next })
+	if at < 0 {
+		at = len(d.lines)
+	}
+	for n := strings.Count(cut.Gap, "\n"); n > 0 && at > 0 && isFiller(d.lines[at-1]); n-- {
+		at--
+	}
+	d.lines = slices.Insert(d.lines, at, lines...)
+}
+
+func (d *tomlDocument) connect(_ Client, c Connection) {
+	if !d.has(ownName) {
+		d.add(ownHeader + d.eol)
+	}
+	stale := []string{"url", "command", "args", "env", "env_vars", "cwd", "enabled"}
+	fresh := []string{"url = " + quote(c.URL) + d.eol}
+	if c.Key != "" {
+		stale = append(stale, "http_headers", "bearer_token_env_var")
+		fresh = append(fresh, "http_headers = { Authorization = "+quote("Bearer "+c.Key)+" }"+d.eol)
+	} else if was := d.own(); was.URL == c.URL && !was.Disabled {
+		return
+	}
+	for _, t := range slices.Backward(d.tables(ownName)) {
+		if t.sub == "" {
+			kept := slices.DeleteFunc(slices.Clone(d.lines[t.from+1:t.to]), func(line string) bool { return slices.Contains(stale, keyOf(line)) })
+			d.lines = slices.Replace(d.lines, t.from+1, t.to, slices.Concat(fresh, kept)...)
+		} else if slices.Contains(stale, t.sub) {
+			d.lines = slices.Delete(d.lines, t.from, t.to)
+		}
+	}
+}
+
+var ownValue = regexp.MustCompile(`^\s*url\s*=\s*["']([^"']*)|^[^#]*["']Bearer ([^"']*)|^\s*enabled\s*=\s*(false)`)
+
+// own reads holm's table in the forms that holm and Codex write.
+func (d *tomlDocument) own() definition {
+	var found definition
+	for _, line := range d.linesOf(ownName) {
+		switch groups := ownValue.FindStringSubmatch(line); {
+		case groups == nil:
+		case groups[1] != "":
+			found.URL = groups[1]
+		case groups[2] != "":
+			found.Headers = map[string]*scalar{"Authorization": new(scalar("Bearer " + groups[2]))}
+		case groups[3] != "":
+			found.Disabled = true
+		}
+	}
+	return found
+}

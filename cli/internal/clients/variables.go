@@ -1,0 +1,74 @@
+package clients
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// How clients write variables.
+var (
+	braced           = regexp.MustCompile(`\$\{[^}]+\}`)
+	prefixed         = regexp.MustCompile(`\{(env|file):[^}]+\}`)
+	bracedOrBare     = regexp.MustCompile(braced.String() + `|\$[A-Za-z_]\w*`)
+	bracedOrPrefixed = regexp.MustCompile(braced.String() + "|" + prefixed.String())
+)
+
+// An expander replaces variables, and remembers the first that it could not.
+type expander struct {
+	syntax *regexp.Regexp
+	err    error
+}
+
+func (x *expander) expand(text string) string {
+	if x.syntax == nil {
+		return text
+	}
+	return x.syntax.ReplaceAllStringFunc(text, func(reference string) string {
+		value, err := lookUp(strings.TrimPrefix(strings.TrimSuffix(strings.TrimLeft(reference, "${"), "}"), "env:"))
+		if err != nil && reference != text && !strings.HasSuffix(reference, "}") {
+			err = errors.New("it needs a variable that is not set") // its name may be the rest of a password
+		}
+		x.err = cmp.Or(x.err, err)
+		return value
+	})
+}
+
+// expandAll leaves out the names that are set to null.
+func (x *expander) expandAll(all ...map[string]*scalar) map[string]string {
+	expanded := map[string]string{}
+	for _, values := range all {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if values[name] != nil {
+				expanded[name] = x.expand(string(*values[name]))
+			}
+		}
+	}
+	return expanded
+}
+
+func lookUp(reference string) (string, error) {
+	name, fallback, hasFallback := strings.Cut(reference, ":-")
+	value, set := os.LookupEnv(name)
+	switch {
+	case name == "userHome":
+		return os.UserHomeDir()
+	case name == "pathSeparator" || name == "/":
+		return string(filepath.Separator), nil
+	case strings.HasPrefix(name, "workspace") || name == "PWD" || name == "CLAUDE_PROJECT_DIR":
+		return "", errors.New("it needs a workspace")
+	case strings.HasPrefix(name, "input:"):
+		return "", errors.New("it needs a prompt for input")
+	case !regexp.MustCompile(`^\w+$`).MatchString(name):
+		return "", errors.New("it has a variable that only the client can fill in")
+	case !set && !hasFallback:
+		return "", fmt.Errorf("it needs the variable %s, which is not set", name)
+	}
+	return cmp.Or(value, fallback), nil
+}
