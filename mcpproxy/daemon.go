@@ -49,6 +49,7 @@ type daemon struct {
 	Options
 	url      string
 	address  string
+	leaf     []byte // its TLS certificate
 	accepted atomic.Int64
 	loopback bool // the endpoint is bound to a loopback address
 	started  time.Time
@@ -100,6 +101,7 @@ func Serve(ctx context.Context, options Options) error {
 	d := &daemon{Options: options, started: time.Now(), closing: ctx, shutDown: stop, log: auditLog, signer: secret}
 	d.locate(listener.Addr(), certificate)
 	if certificate != nil {
+		d.leaf = certificate.Certificate[0]
 		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12})
 	}
 	d.host = upstream.Host{

@@ -13,7 +13,7 @@ func (d *daemon) status() *control.Status {
 	status := &control.Status{
 		PID: os.Getpid(), Version: d.Version, URL: d.url, Started: d.started,
 		Program: program, RunBy: d.RunBy, Endpoint: d.Endpoint, Address: d.address, Accepted: d.accepted.Load(),
-		Problems: slices.Clone(now.problems), Servers: map[string]control.ServerStatus{},
+		Certificate: d.leaf, Problems: slices.Clone(now.problems), Servers: map[string]control.ServerStatus{},
 	}
 	if err := d.log.Ready(); err != nil {
 		status.Problems = append(status.Problems, "all calls are refused, because the audit log cannot be written: "+err.Error())

@@ -54,6 +54,8 @@ type Status struct {
 	Endpoint statefs.Endpoint `json:"endpoint"` // as it was asked for, but with the port that it got
 	Address  string           `json:"address"`  // where this machine reaches the endpoint
 	Accepted int64            `json:"accepted"` // connections to the endpoint so far
+	// Certificate is the one that it serves, in DER. Its file may have been renewed since.
+	Certificate []byte `json:"certificate,omitempty"`
 	// Problems names what the owner has to mend, such as a policy that does not parse.
 	Problems  []string                `json:"problems"`
 	Servers   map[string]ServerStatus `json:"servers"` // by id
