@@ -1,3 +1,54 @@
 package cli
 
-var agentSideCommands []*command
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/steerholm/holm/mcpproxy/bridge"
+	"github.com/steerholm/holm/mcpproxy/control"
+)
+
+var agentSideCommands = []*command{bridgeCommand, callCommand}
+
+var bridgeCommand = &command{
+	name:    "bridge",
+	summary: "connect a client that has only stdio to the daemon",
+	details: "The client runs it as a server, with its key in " + bridge.KeyVariable + ". It starts the daemon if that is down.",
+	example: bridge.KeyVariable + "=steer_sk_... holm bridge",
+	run: func(in *invocation) error {
+		client, err := in.agentClient()
+		if err == nil && !client.Relay(os.Stdin, os.Stdout, notef) {
+			return &failure{code: exitFailed}
+		}
+		return err
+	},
+}
+
+// agentClient returns a client with the key from the environment. It starts the
+// daemon now and never later, so that no agent undoes its owner's "holm stop".
+// If that fails, each request says why: clients show errors, but not stderr.
+func (in *invocation) agentClient() (*bridge.Client, error) {
+	key := strings.TrimSpace(os.Getenv(bridge.KeyVariable))
+	if key == "" || strings.ContainsFunc(key, acts) {
+		return nil, failf("%s needs an agent's key in the variable %s", in.command.name, bridge.KeyVariable).
+			withHint("get one with: holm add agent NAME, or holm rotate agent NAME")
+	}
+	os.Unsetenv(bridge.KeyVariable) // or the daemon would inherit it
+	_, unstarted := in.ensureDaemon()
+	if f, ok := errors.AsType[*failure](unstarted); ok && f.hint != "" {
+		unstarted = errors.New(f.text + "; " + f.hint)
+	}
+	if unstarted != nil {
+		unstarted = errors.New("the daemon did not start (holm start): " + unstarted.Error())
+	}
+	return bridge.NewClient(key, func() (*control.Status, error) {
+		daemon, err := in.ask(control.Report, "")
+		if daemon == nil {
+			return nil, cmp.Or(err, unstarted, errors.New("the daemon is not running; "+startHint))
+		}
+		unstarted = nil
+		return daemon, nil
+	}), nil
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/mcpproxy/bridge"
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/statefs"
+)
+
+var callCommand = &command{
+	name: "call", operands: "[TOOL [ARG=VALUE...]]",
+	summary: "call a tool as an agent, or list its tools",
+	details: "The agent's key is taken from " + bridge.KeyVariable + ". It exits with 1 if the call is denied or the tool reports an error.",
+	flags:   []flags.Flag{argumentsFlag, jsonFlag},
+	example: "holm call git_log repo_path=/srv/app max_count=3",
+	run: func(in *invocation) error {
+		err := in.call(context.Background())
+		answered, ok := errors.AsType[*jsonrpc.Error](err)
+		if !ok {
+			return err
+		}
+		if in.Has("json") {
+			printJSON(map[string]*jsonrpc.Error{"error": answered})
+		}
+		return failf("%s (error %d)", answered.Message, answered.Code)
+	},
+}
+
+func (in *invocation) call(ctx context.Context) error {
+	if len(in.Operands) == 0 && in.Has(argumentsFlag.Name) {
+		return usagef("--arguments needs a TOOL").withHint("for example: %s", in.command.firstExample())
+	}
+	words := in.Operands[min(1, len(in.Operands)):]
+	if _, err := in.arguments(words, func(string) bool { return true }); err != nil { // before anything is started
+		return err
+	}
+	client, err := in.agentClient()
+	if err != nil {
+		return err
+	}
+	agent, err := client.Connect(ctx, version())
+	if err != nil {
+		return err
+	}
+	defer agent.Close()
+	listed, err := agent.Tools(ctx)
+	if err != nil {
+		return err
+	}
+	if len(in.Operands) == 0 {
+		return in.printTools(listed.Items[catalog.Tools])
+	}
+	args, err := in.arguments(words, takesText(bridge.FindTool(listed, in.Operands[0])))
+	if err != nil {
+		return err
+	}
+	result, err := agent.Call(ctx, in.Operands[0], args)
+	if err != nil {
+		return err
+	}
+	if in.Has("json") {
+		err = printJSON(result)
+	} else {
+		err = printResult(result)
+	}
+	if err == nil && result.Get("isError").True() {
+		return failf("the tool reported an error")
+	}
+	return err
+}
+
+func printResult(result bridge.Result) error {
+	blocks := slices.Collect(result.Get("content").Elements())
+	for _, block := range blocks {
+		if !block.Get("type").Is("text") {
+			printf("[%s content; see it with --json]\n", block.Get("type").Str())
+		}
+		for line := range strings.Lines(block.Get("text").Str()) {
+			printf("%s\n", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	if structured := result.Get("structuredContent"); blocks == nil && structured != nil {
+		return printJSON(structured)
+	}
+	return nil
+}
+
+func (in *invocation) printTools(tools []*catalog.Item) error {
+	definitions, offered := []json.RawMessage{}, []offer{}
+	for _, tool := range tools {
+		definitions = append(definitions, json.RawMessage(tool.Definition(statefs.Modern)))
+		offered = append(offered, offer{Name: tool.Name, Description: tool.Description()})
+	}
+	switch {
+	case in.Has("json"):
+		return printJSON(definitions)
+	case len(tools) == 0:
+		hintf("this agent is shown no tools; see its grants with: holm list access")
+	default:
+		printOffers("Tools", offered)
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+// Package bridge is the agent's side of /mcp: it relays an agent that has only
+// stdio, and lets holm's own commands act as one. It decides nothing.
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+// KeyVariable is the environment variable that holds the agent's key.
+const KeyVariable = "STEERHOLM_KEY"
+
+const (
+	dialPatience = 10 * time.Second
+	// acceptPatience is how long the daemon has to count a connection as its own.
+	acceptPatience = 3 * time.Second
+	// The daemon closes idle connections later than this, so none is closed under a request.
+	idleLimit = time.Minute
+)
+
+var errKeyRefused = errors.New("the daemon does not accept the key in " + KeyVariable +
+	"; its owner gets a new one with: holm connect CLIENT, or holm rotate agent NAME")
+
+// A refusal means that a message has not been acted on.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// A Client reaches the daemon of one state directory, and nothing else: it has
+// no proxy, follows no redirect, and asks anew where each connection should go.
+type Client struct {
+	key       string
+	transport *http.Transport
+
+	dialling sync.Mutex
+	report   func() (*control.Status, error)
+}
+
+// NewClient returns a client with an agent's key. report asks the daemon over
+// its control socket, and is never called twice at once.
+func NewClient(key string, report func() (*control.Status, error)) *Client {
+	c := &Client{key: key, report: report}
+	c.transport = &http.Transport{MaxIdleConnsPerHost: maxInFlight, IdleConnTimeout: idleLimit, DisableCompression: true}
+	c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := c.Dial(ctx)
+		if err != nil {
+			return nil, refusal{err}
+		}
+		return conn, nil
+	}
+	return c
+}
+
+// Dial connects to the daemon's endpoint, and has sent nothing of the agent's when it returns.
+func (c *Client) Dial(ctx context.Context) (net.Conn, error) {
+	c.dialling.Lock()
+	defer c.dialling.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	defer cancel()
+	daemon, err := c.report()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", daemon.Address)
+	if err != nil {
+		return nil, fmt.Errorf("the daemon cannot be reached (%w); check it with: holm doctor", err)
+	}
+	switch {
+	case daemon.Endpoint.TLSCert != "":
+		secure := tls.Client(conn, trustOnly(daemon.Certificate))
+		conn, err = secure, secure.HandshakeContext(ctx)
+	case !c.accepted(daemon):
+		err = errors.New("the daemon did not get the connection")
+	}
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("another program may be answering at %s (%w); move the daemon with: holm start --port 0", daemon.Address, err)
+	}
+	return conn, nil
+}
+
+// trustOnly puts one certificate in place of the system's roots and the check of the host's name.
+func trustOnly(certificate []byte) *tls.Config {
+	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
+		if !bytes.Equal(state.PeerCertificates[0].Raw, certificate) {
+			return errors.New("its certificate is not the daemon's")
+		}
+		return nil
+	}}
+}
+
+// accepted reports whether the same daemon has had a connection since it was
+// last asked. One that is shutting down has given up its port already.
+func (c *Client) accepted(before *control.Status) bool {
+	for deadline := time.Now().Add(acceptPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		now, err := c.report()
+		if err != nil || !now.Started.Equal(before.Started) {
+			return false
+		}
+		if now.Accepted > before.Accepted {
+			return true
+		}
+	}
+	return false
+}
+
+// send returns a response that holds messages or is empty. net/http repeats a POST only if none of it was written.
+func (c *Client) send(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+	// Dial chooses the address and adds TLS. This host is one that the daemon always accepts.
+	request, err := http.NewRequestWithContext(ctx, method, "http://localhost/mcp", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header.Clone()
+	request.Header.Set("Authorization", "Bearer "+c.key)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	response, err := c.transport.RoundTrip(request)
+	if err != nil || response.StatusCode < 300 || response.Header.Get("Content-Type") == "application/json" {
+		return response, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized {
+		return nil, refusal{errKeyRefused}
+	}
+	advice, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
+	return nil, refusal{fmt.Errorf("the daemon answered HTTP %d: %s", response.StatusCode, strings.Trim(string(advice), ".\n"))}
+}
+
+// post sends one message and returns its answer, if it has one. What comes ahead of that goes to each.
+func (c *Client) post(ctx context.Context, header http.Header, body []byte, each func(wire.Value)) (reply, error) {
+	response, err := c.send(ctx, http.MethodPost, header, body)
+	if err != nil {
+		return reply{}, err
+	}
+	answer, err := read(response, each)
+	return reply{answer, response.StatusCode, response.Header.Get(wire.HeaderSession)}, err
+}
+
+// A reply is how the daemon ended a POST.
+type reply struct {
+	answer  wire.Value
+	status  int
+	session string
+}
+
+func read(response *http.Response, each func(wire.Value)) (answer wire.Value, err error) {
+	defer response.Body.Close()
+	if response.Header.Get("Content-Type") != "text/event-stream" {
+		body, err := io.ReadAll(response.Body)
+		if err != nil || len(body) == 0 {
+			return nil, err
+		}
+		return wire.ParseRelayed(body)
+	}
+	for events := wire.NewEventReader(response.Body); ; {
+		data := wire.Buffer{Limit: math.MaxInt32, Budget: unmetered}
+		if _, err := events.Next(&data); err != nil {
+			if answer != nil || err == io.EOF {
+				return answer, nil
+			}
+			return nil, err
+		}
+		switch v, err := wire.ParseRelayed(data.Bytes); {
+		case err != nil:
+			return nil, err
+		case v.Get("method") == nil:
+			answer = v
+		default:
+			each(v)
+		}
+	}
+}

@@ -1,0 +1,211 @@
+package bridge
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+)
+
+// The daemon's limits. Requests beyond maxInFlight wait here.
+const (
+	maxRequestSize = 16 << 20
+	maxInFlight    = 256
+)
+
+// unmetered is for a process that serves one agent, whose memory is its own affair.
+var unmetered = wire.NewBudget(math.MaxInt64, nil)
+
+// A relay carries one agent's messages. Each request has a goroutine; the rest
+// is sent by the one that reads, and so keeps its order.
+type relay struct {
+	*Client
+	logf    func(format string, args ...any)
+	ctx     context.Context // ends when nothing more is to be written
+	stop    context.CancelFunc
+	ended   chan struct{} // closed at the end of the input
+	slots   chan struct{}
+	calls   sync.WaitGroup
+	streams sync.WaitGroup
+	failed  atomic.Bool
+	session atomic.Pointer[session]
+	tools   atomic.Pointer[catalog.Catalog] // as last listed, for the Mcp-Param headers
+
+	greeting sync.Mutex // held while a lost session is replaced
+
+	writing sync.Mutex
+	out     io.Writer
+
+	mu      sync.Mutex
+	pending map[*request]bool
+	asks    map[string]bool // the ids of servers' requests that the agent has yet to answer
+}
+
+// Relay carries lines of JSON-RPC between an agent and the daemon, and returns
+// when the input has ended and its requests are answered. It writes only
+// messages to out. It reports whether every message was delivered.
+func (c *Client) Relay(in io.Reader, out io.Writer, logf func(format string, args ...any)) (ok bool) {
+	r := &relay{
+		Client: c, logf: logf, out: out, ended: make(chan struct{}), slots: make(chan struct{}, maxInFlight),
+		pending: map[*request]bool{}, asks: map[string]bool{},
+	}
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	r.session.Store(&session{})
+	lines := bufio.NewReader(io.MultiReader(in, strings.NewReader("\n"))) // the last line may lack its own
+	for r.ctx.Err() == nil {
+		buffer := wire.Buffer{Limit: maxRequestSize + len("\r\n"), Budget: unmetered}
+		tail, err := buffer.ReadLine(lines)
+		line := bytes.TrimSpace(bytes.TrimPrefix(buffer.Bytes, []byte("\uFEFF")))
+		if errors.Is(err, wire.ErrTooLarge) {
+			r.refuse(slices.Concat(line, tail), jsonrpc.CodeInvalidRequest, fmt.Errorf("it is larger than the limit of %d MiB", maxRequestSize>>20))
+		} else if err != nil {
+			break
+		} else if len(line) > 0 {
+			r.take(line)
+		}
+	}
+	r.finish()
+	return !r.failed.Load()
+}
+
+func (r *relay) finish() {
+	close(r.ended)
+	r.declineAsks()
+	r.calls.Wait()
+	r.stop()
+	r.streams.Wait()
+	r.endSession()
+	r.transport.CloseIdleConnections()
+}
+
+// take reads a line only as far as is needed to address it. The daemon gets the
+// same bytes, so whatever is wrong with them is refused and recorded there.
+func (r *relay) take(line []byte) {
+	v, err := wire.ParseRelayed(line)
+	if err != nil {
+		r.refuse(line, jsonrpc.CodeParseError, err)
+		return
+	}
+	q := newRequest(r.ctx, v)
+	r.mu.Lock()
+	if q.Method == "" {
+		delete(r.asks, string(q.ID.Canonical()))
+	}
+	r.mu.Unlock()
+	switch {
+	case q.Method == "notifications/cancelled":
+		r.cancel(q)
+	case q.Method == "initialize" || len(q.awaited) == 0:
+		r.deliver(q)
+	default:
+		r.track(q, true)
+		r.calls.Go(func() {
+			defer r.track(q, false)
+			if q.Method == "subscriptions/listen" {
+				r.listen(q)
+				return
+			}
+			select {
+			case r.slots <- struct{}{}:
+				r.deliver(q)
+				<-r.slots
+			case <-q.wanted.Done():
+			}
+		})
+	}
+}
+
+func (r *relay) track(q *request, pending bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pending[q] = true; !pending {
+		delete(r.pending, q)
+		close(q.done)
+	}
+}
+
+// listen relays a subscription, which would outlast the input if it were not ended with it.
+func (r *relay) listen(q *request) {
+	go func() {
+		select {
+		case <-r.ended:
+			q.abandon(errInputEnded)
+		case <-q.done:
+		}
+	}()
+	if !r.deliver(q) && context.Cause(q.wanted) == errInputEnded {
+		meta := wire.Object{wire.Field(mcp.MetaKeySubscriptionID, q.ID)}
+		result := wire.Object{wire.Field("resultType", wire.String("complete")), wire.Field("_meta", meta.Value())}
+		r.write(wire.Message{ID: q.ID, Result: result.Value()}.Line())
+	}
+}
+
+var errInputEnded = errors.New("the agent's input has ended")
+
+// pass gives the agent a notification or a request.
+func (r *relay) pass(v wire.Value) {
+	if id := v.Get("id"); id != nil {
+		r.mu.Lock()
+		r.asks[string(id.Canonical())] = true
+		r.mu.Unlock()
+		defer r.declineAsks()
+	}
+	r.write(v)
+}
+
+// declineAsks keeps a server from waiting for an agent that can no longer answer.
+func (r *relay) declineAsks() {
+	select {
+	case <-r.ended:
+	default:
+		return
+	}
+	r.mu.Lock()
+	asks := r.asks
+	r.asks = map[string]bool{}
+	r.mu.Unlock()
+	for id := range asks {
+		m := wire.Message{ID: wire.Value(id), Error: wire.Errorf(jsonrpc.CodeInternalError, nil, "%v", errInputEnded)}
+		r.deliver(newRequest(r.ctx, bytes.TrimSpace(m.Line())))
+	}
+}
+
+func (r *relay) write(message []byte) {
+	line := append(slices.Clip(bytes.TrimSpace(message)), '\n')
+	wire.Flatten(line[:len(line)-1])
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	if _, err := r.out.Write(line); err != nil {
+		r.stop()
+	}
+}
+
+// refuse answers a line that cannot be read. SDKs write the id before or after
+// the params, so it can usually be made out.
+func (r *relay) refuse(line []byte, code int64, why error) {
+	const (
+		window = 256
+		id     = `\s*"id"\s*:\s*(-?(?:0|[1-9]\d*)|"[\w .:-]*")\s*`
+		other  = `\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*`
+	)
+	m := wire.Message{Error: wire.Errorf(code, nil, "Steerholm refused the request: %v.", why)}
+	ends := slices.Concat(line[:min(len(line), window)], []byte{0}, line[max(0, len(line)-window):])
+	if found := regexp.MustCompile(`^\{(?:` + other + `,)*` + id + `,|,` + id + `(?:,` + other + `)*\}\s*$`).FindSubmatch(ends); found != nil {
+		m.ID = bytes.Join(found[1:], nil)
+	}
+	r.write(m.Line())
+}
