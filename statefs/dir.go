@@ -29,6 +29,7 @@ const (
 	BackupDir   = ".pre-migration"
 	CatalogDir  = "catalog"
 	PinsDir     = "pins"
+	TokensDir   = "tokens"
 	DaemonLock  = "daemon.lock"
 	DaemonFile  = "daemon.json"
 	AuditPrefix = "events-"
@@ -36,7 +37,7 @@ const (
 
 // owned matches the entries that are holm's to tighten. The directory may have
 // been chosen by the user and hold other things.
-var owned = []string{configFile, policyDir, path.Dir(schemaFile), writeLock, secretFile, BackupDir, clientsDir, CatalogDir, PinsDir, "daemon.*", "service.*", AuditPrefix + "*"}
+var owned = []string{configFile, policyDir, path.Dir(schemaFile), writeLock, secretFile, BackupDir, clientsDir, CatalogDir, PinsDir, TokensDir, "daemon.*", "service.*", AuditPrefix + "*"}
 
 // A Dir is an open state directory. Names within it are separated by "/".
 type Dir struct {

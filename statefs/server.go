@@ -57,6 +57,16 @@ func (s Server) Silence() time.Duration {
 	return defaultTimeout
 }
 
+// HasAuthorization reports whether the owner has set the header that a login would use.
+func (s Server) HasAuthorization() bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return true
+		}
+	}
+	return false
+}
+
 // Check says what is wrong with the server's settings, without quoting any that may be secret.
 func (s Server) Check() error {
 	switch {
