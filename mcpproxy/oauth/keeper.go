@@ -1,0 +1,127 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/steerholm/holm/statefs"
+)
+
+// retryAfter is how long a failed refresh stands for those that would follow it.
+const retryAfter = 5 * time.Second
+
+// A Keeper holds one server's session in memory, and refreshes it. A refresh
+// token may be good for one use, so a server must have one Keeper at work at a time.
+type Keeper struct {
+	dir     *statefs.Dir
+	server  statefs.Server
+	session atomic.Pointer[Session] // nil without a login; never changed once it is stored
+
+	mu       sync.Mutex // held for the whole of a refresh
+	failure  error
+	failedAt time.Time
+}
+
+// Keep reads the server's session, if it has one.
+func Keep(dir *statefs.Dir, server statefs.Server) (*Keeper, error) {
+	s, err := load(dir, server)
+	k := &Keeper{dir: dir, server: server}
+	k.session.Store(s)
+	return k, err
+}
+
+// Mask hides the session's secrets in text from the server.
+func (k *Keeper) Mask(text string) string {
+	if s := k.session.Load(); s != nil {
+		return s.mask(text)
+	}
+	return text
+}
+
+// Authorize adds the access token, as it is, to a request for the server's URL.
+func (k *Keeper) Authorize(request *http.Request) { authorize(request, k.session.Load()) }
+
+func authorize(request *http.Request, s *Session) {
+	if s != nil {
+		request.Header.Set("Authorization", "Bearer "+string(s.AccessToken))
+	}
+}
+
+// Do makes a request for the server's URL. One that is answered 401 has not run,
+// and is sent once more with a new token. A 401 that Do returns needs a login.
+func (k *Keeper) Do(client *http.Client, request *http.Request) (*http.Response, error) {
+	s := k.session.Load()
+	if s != nil && !s.RefreshAt.IsZero() && time.Now().After(s.RefreshAt) {
+		s, _ = k.refresh(request.Context(), s) // the old token may still be good
+	}
+	authorize(request, s)
+	response, err := client.Do(request)
+	if err != nil || s == nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	next, err := k.refresh(request.Context(), s)
+	if _, refused := errors.AsType[refusal](err); refused || err == nil && (next == nil || next.AccessToken == s.AccessToken) {
+		return response, nil
+	}
+	if response.Body.Close(); err != nil {
+		return nil, fmt.Errorf("its token could not be refreshed: %w", err)
+	}
+	again := request.Clone(request.Context())
+	again.Body, _ = request.GetBody()
+	authorize(again, next)
+	return client.Do(again)
+}
+
+// refresh replaces old, unless another request has. It returns the session now
+// in force, also with an error.
+func (k *Keeper) refresh(ctx context.Context, old *Session) (*Session, error) {
+	if old.RefreshToken == "" {
+		return old, nil
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if now := k.session.Load(); now != old || ctx.Err() != nil {
+		return now, ctx.Err()
+	}
+	if k.failure == nil || time.Since(k.failedAt) > retryAfter {
+		// Hanging up now could lose the only refresh token that is still good.
+		k.failure = k.exchange(context.WithoutCancel(ctx), old)
+		k.failedAt = time.Now()
+	}
+	return k.session.Load(), k.failure
+}
+
+func (k *Keeper) exchange(ctx context.Context, old *Session) error {
+	next, err := webOf(k.server.URL).redeem(ctx, *old, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {string(old.RefreshToken)}})
+	if refused, _ := errors.AsType[refusal](err); refused.code == "invalid_grant" {
+		next = new(*old) // the client and the scopes serve the next login
+		next.RefreshToken = ""
+	} else if err != nil {
+		return err
+	}
+	return k.replace(old, next)
+}
+
+// replace puts next on disk, and only then to use. If the owner has logged out
+// or in meanwhile, that stands instead.
+func (k *Keeper) replace(old, next *Session) error {
+	unlock, err := k.dir.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored, err := load(k.dir, k.server)
+	if stored != nil && stored.RefreshToken == old.RefreshToken {
+		stored, err = next, next.Save(k.dir, k.server)
+	}
+	if err == nil {
+		k.session.Store(stored)
+	}
+	return err
+}

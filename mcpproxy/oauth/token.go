@@ -1,0 +1,80 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	// refreshEarly is how long before its end a token is replaced, if it lives twice as long.
+	refreshEarly = time.Minute
+	maxLifetime  = 365 * 24 * time.Hour
+)
+
+// A refusal is an OAuth error response.
+type refusal struct{ code, description string }
+
+func (r refusal) Error() string {
+	return fmt.Sprintf("the authorization server refused: %.300q", strings.TrimSuffix(r.code+": "+r.description, ": "))
+}
+
+type tokenResponse struct {
+	AccessToken  secret      `json:"access_token"`
+	RefreshToken secret      `json:"refresh_token"`
+	TokenType    string      `json:"token_type"`
+	ExpiresIn    json.Number `json:"expires_in"`
+	Error        string      `json:"error"`
+	Description  string      `json:"error_description"`
+}
+
+// redeem trades a grant for a copy of the session with new tokens.
+func (w web) redeem(ctx context.Context, s Session, grant url.Values) (*Session, error) {
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Accept": {"application/json"}}
+	grant.Set("resource", s.Resource)
+	s.Client.identify(header, grant)
+	response, err := w.send(ctx, http.MethodPost, s.TokenEndpoint, header, grant.Encode())
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	got, err := readJSON[tokenResponse](response)
+	switch status := response.StatusCode; {
+	case got.Error != "" && status < 500 && status != http.StatusTooManyRequests:
+		return nil, refusal{s.mask(got.Error), s.mask(got.Description)}
+	case status != http.StatusOK:
+		return nil, fmt.Errorf("the token endpoint answered HTTP %d", status)
+	case err != nil:
+		return nil, err
+	case !strings.EqualFold(got.TokenType, "Bearer") || !fitsHeader(string(got.AccessToken)):
+		return nil, errors.New("the token endpoint did not answer with a Bearer token")
+	}
+	s.AccessToken, s.RefreshToken, s.RefreshAt = got.AccessToken, cmp.Or(got.RefreshToken, s.RefreshToken), time.Time{}
+	if seconds, _ := got.ExpiresIn.Float64(); seconds > 0 {
+		lifetime := time.Duration(min(seconds, maxLifetime.Seconds()) * float64(time.Second))
+		s.RefreshAt = time.Now().UTC().Add(lifetime - min(refreshEarly, lifetime/2))
+	}
+	return &s, nil
+}
+
+func (c Client) identify(header http.Header, form url.Values) {
+	if c.AuthMethod == authBasic && c.Secret != "" {
+		pair := url.QueryEscape(c.ID) + ":" + url.QueryEscape(string(c.Secret))
+		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
+		return
+	}
+	if form.Set("client_id", c.ID); c.AuthMethod == authPost && c.Secret != "" {
+		form.Set("client_secret", string(c.Secret))
+	}
+}
+
+func fitsHeader(token string) bool {
+	return token != "" && !strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' })
+}

@@ -1,0 +1,106 @@
+package oauth
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	requestPatience = 15 * time.Second
+	maxResponseSize = 1 << 20
+	maxRedirects    = 5
+)
+
+// A web makes the requests of one server's login, most of them to URLs that the
+// server chose. They need https, so that a host has to prove its name. Only a
+// server that is itself on loopback may name loopback, and there http will do.
+type web struct{ local bool }
+
+func webOf(serverURL string) web {
+	u, err := url.Parse(serverURL)
+	return web{local: err == nil && isLoopback(u)}
+}
+
+func isLoopback(u *url.URL) bool {
+	address, _ := netip.ParseAddr(u.Hostname())
+	return address.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+}
+
+// parse returns a URL that may be used.
+func (w web) parse(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.User != nil {
+		return nil, fmt.Errorf("%.200q is not a plain URL", address)
+	}
+	return u, w.check(u)
+}
+
+func (w web) check(u *url.URL) error {
+	switch {
+	case isLoopback(u) && !w.local:
+		return fmt.Errorf("a remote server may not send holm to %s, which is this machine", origin(u))
+	case u.Hostname() == "" || u.Scheme != "https" && !(u.Scheme == "http" && isLoopback(u)):
+		return fmt.Errorf("OAuth needs https, or http on loopback, and %.200q is neither", origin(u))
+	}
+	return nil
+}
+
+// RoundTrip checks every request, also those of the SDK and those after a redirect.
+func (w web) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := w.check(request.URL); err != nil {
+		return nil, err
+	}
+	return http.DefaultTransport.RoundTrip(request)
+}
+
+// client follows the redirects of a GET alone. Only a POST carries credentials.
+func (w web) client() *http.Client {
+	return &http.Client{Transport: w, Timeout: requestPatience, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
+		if via[0].Method != http.MethodGet || len(via) > maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}
+}
+
+// send returns a response whose body the caller closes.
+func (w web) send(ctx context.Context, method, address string, header http.Header, body string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	request.Header = header
+	response, err := w.client().Do(request)
+	return response, withoutURL(err)
+}
+
+// withoutURL drops the URL, which may hold a secret, from an error.
+func withoutURL(err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return withURL.Err
+	}
+	return err
+}
+
+// readJSON never quotes the body.
+func readJSON[T any](response *http.Response) (v T, err error) {
+	if json.NewDecoder(io.LimitReader(response.Body, maxResponseSize)).Decode(&v) != nil {
+		err = fmt.Errorf("its answer, HTTP %d, is not the expected JSON of at most %d MiB", response.StatusCode, maxResponseSize>>20)
+	}
+	return v, err
+}
+
+func origin(u *url.URL) string {
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
+}
+
+func barePath(u *url.URL) string { return strings.TrimSuffix(u.EscapedPath(), "/") }
