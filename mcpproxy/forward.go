@@ -26,7 +26,10 @@ func (c *call) forward(request upstream.Request) *outcome {
 	progress := meter{token: c.meta.Get("progressToken"), last: math.Inf(-1)}
 	for due, began := time.Now().Add(firstBytesAfter), false; ; {
 		m, err := c.upstream.Next(c.ctx, due)
-		switch {
+		// Only a bare one is about this call. A wrapped one has ended the whole connection.
+		switch _, refused := err.(*upstream.LoginError); {
+		case refused:
+			return c.lost(err)
 		case err != nil:
 			return c.lost(fmt.Errorf("%w; the call may have run", err))
 		case m == nil:

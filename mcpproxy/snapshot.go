@@ -12,6 +12,7 @@ import (
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/internal/gate"
 	"github.com/steerholm/holm/mcpproxy/internal/upstream"
+	"github.com/steerholm/holm/mcpproxy/oauth"
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
 )
@@ -107,6 +108,7 @@ func (d *daemon) replaceSnapshot() {
 		next.bar(old, "Steerholm is shutting down") // no server may start now, and no call may go by the old rules
 	default:
 		d.compile(next, old, config)
+		d.stopping.Go(func() { oauth.Prune(d.Dir) })
 	}
 	d.current.Store(next)
 

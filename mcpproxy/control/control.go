@@ -88,6 +88,10 @@ type ServerStatus struct {
 	Stderr   string    `json:"stderr,omitempty"`   // the end of what it wrote before that
 	// NotRelayed says what agents do not get from the server, and why.
 	NotRelayed []string `json:"not_relayed,omitempty"`
+	// NeedsLogin says that it has refused a request for want of a token, or of a scope.
+	NeedsLogin bool `json:"needs_login,omitempty"`
+	// Challenge is the parameters of that refusal. They are for the next login, and are not masked.
+	Challenge map[string]string `json:"challenge,omitempty"`
 }
 
 // address is the file statefs.DaemonFile. It means something only while the

@@ -127,7 +127,7 @@ func (call *Call) deliver(m wire.Message, buffer *wire.Buffer) bool {
 	if call.finished {
 		return false
 	}
-	call.heard = time.Now()
+	call.heard, m.Error = time.Now(), call.conn.maskTokens(m.Error)
 	switch {
 	case call.request.Share != nil && !buffer.Assign(call.request.Share):
 		if m.Method == "" {

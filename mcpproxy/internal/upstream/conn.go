@@ -12,6 +12,7 @@ import (
 
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/mcpproxy/oauth"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -39,6 +40,9 @@ type conn struct {
 	transport transport
 	stderr    tail
 	tasks     sync.WaitGroup
+
+	tokens     *oauth.Keeper // nil where a login does not apply
+	needsLogin atomic.Pointer[LoginError]
 
 	era     statefs.Era // fixed by the handshake
 	agreed  atomic.Pointer[agreement]

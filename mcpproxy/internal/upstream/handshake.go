@@ -169,7 +169,10 @@ func (c *conn) initialize() error {
 	c.agree(revision, result)
 	initialized := wire.Message{Method: "notifications/initialized"}
 	if h, remote := c.transport.(*httpTransport); remote {
-		return h.tellNow(initialized) // or the next request could overtake it
+		if err := h.tellNow(initialized); err != nil { // or the next request could overtake it
+			return fmt.Errorf("%s: %w", initialized.Method, err)
+		}
+		return nil
 	}
 	c.transport.tell(initialized)
 	return nil

@@ -56,7 +56,7 @@ func startHTTP(c *conn) error {
 	h := &httpTransport{conn: c, client: &http.Client{Transport: transport, CheckRedirect: checkRedirect}, telling: make(chan struct{}, maxTelling)}
 	h.session.Store(new(string))
 	c.transport = h
-	return nil
+	return c.loadTokens()
 }
 
 // checkRedirect keeps headers and arguments at the origin that the owner named.
@@ -87,7 +87,7 @@ func (h *httpTransport) send(ctx context.Context, method string, body []byte, he
 		header.Set("Accept", "application/json, "+eventStream)
 		header.Set("Content-Type", "application/json")
 	}
-	response, err := h.client.Do(request)
+	response, err := h.do(request)
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err // the URL may hold a secret
 	}
@@ -165,7 +165,7 @@ func (h *httpTransport) exchange(ctx context.Context, call *Call, body []byte) e
 }
 
 // post sends a request. One that is answered 404 for its session has not run,
-// and is the only kind that is ever sent again.
+// and is sent once more, like one that is answered 401 for its token.
 func (h *httpTransport) post(ctx context.Context, call *Call, body []byte) (response *http.Response, session string, err error) {
 	if call.Era == statefs.Modern {
 		response, err = h.send(ctx, http.MethodPost, body, modernHeader(call.request))

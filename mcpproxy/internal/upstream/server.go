@@ -70,6 +70,7 @@ type state struct {
 	catalog    *catalog.Catalog // nil if the server has never listed its tools
 	err        string           // why it last stopped
 	stderr     string
+	needsLogin *LoginError
 	listErrors [len(catalog.Lists)]string
 
 	interrupt context.CancelCauseFunc // ends the current attempt, or the pause after it
@@ -117,7 +118,7 @@ var errRestarted = errors.New("it was restarted")
 
 func (st *state) restart() {
 	st.interrupt(errRestarted)
-	st.phase, st.conn, st.err, st.stderr = control.Starting, nil, "", ""
+	st.phase, st.conn, st.err, st.stderr, st.needsLogin = control.Starting, nil, "", "", nil
 }
 
 // Restart starts the server anew. Calls that come after it go to the new one.
@@ -189,7 +190,7 @@ func (s *Server) running(ctx context.Context) (*state, error) {
 	defer cancel()
 	for st = s.state.Load(); !st.live(); st = s.state.Load() {
 		if st.phase == control.Failed || st.phase == control.Stopped {
-			return nil, errNotRunning
+			return nil, s.LoginOr(errNotRunning)
 		}
 		select {
 		case <-st.replaced:
@@ -206,7 +207,7 @@ func (st *state) live() bool { return st.conn != nil && st.conn.ctx.Err() == nil
 func (s *Server) Status() control.ServerStatus {
 	st := s.state.Load()
 	status := control.ServerStatus{State: st.phase, Since: st.since, Error: st.err, Stderr: st.stderr}
-	if st.conn == nil {
+	if st.reportLogin(&status); st.conn == nil {
 		return status
 	}
 	status.Revision = st.conn.revision()

@@ -46,7 +46,7 @@ func (s *Server) supervise(ctx context.Context) {
 			pause = 0
 		}
 		s.update(attempt, func(st *state) {
-			st.phase, st.conn = control.Failed, nil
+			st.phase, st.conn, st.needsLogin = control.Failed, nil, c.needsLogin.Load()
 			if ranFor > 0 && pause <= time.Second {
 				st.phase = control.Starting // soon enough for a call to wait
 			}

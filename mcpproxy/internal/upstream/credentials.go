@@ -1,0 +1,104 @@
+package upstream
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/mcpproxy/oauth"
+	"github.com/steerholm/holm/statefs"
+)
+
+// A LoginError says that a server did not run a request, and will not before its owner logs in.
+type LoginError struct {
+	status    statusError
+	server    string // as a word that is safe in a command
+	challenge map[string]string
+}
+
+func (e *LoginError) Error() string {
+	advice := "a login (holm login server %s), or a key (--header)"
+	if e.status == http.StatusForbidden {
+		advice = "a login with more scopes (holm login server %s)"
+	}
+	return fmt.Sprintf("it answered HTTP %d and needs "+advice, int(e.status), e.server)
+}
+
+func (e *LoginError) Unwrap() error { return e.status }
+
+// loadTokens reads the login once for each conn. A conn is closed, and any
+// refresh with it, before the next is opened. The owner's header overrides a login.
+func (c *conn) loadTokens() (err error) {
+	if !c.settings.HasAuthorization() {
+		c.tokens, err = oauth.Keep(c.server.host.Dir, c.settings.Server)
+	}
+	return err
+}
+
+// do makes a request with the login's token, if there is one.
+func (h *httpTransport) do(request *http.Request) (*http.Response, error) {
+	c := h.conn
+	if c.tokens == nil {
+		return h.client.Do(request)
+	}
+	if c.ctx.Err() != nil { // the end of a session is not worth a refresh
+		c.tokens.Authorize(request)
+		return h.client.Do(request)
+	}
+	response, err := c.tokens.Do(h.client, request)
+	if err != nil || request.Method != http.MethodPost {
+		return response, err
+	}
+	if needed := loginNeeded(c.settings.Server, response); needed != nil {
+		response.Body.Close()
+		c.needsLogin.Store(needed)
+		return nil, needed
+	}
+	return response, nil
+}
+
+// loginNeeded takes a 401 without a challenge to be about the owner's headers, if there are any.
+func loginNeeded(s statefs.Server, response *http.Response) *LoginError {
+	challenge, bearer := oauth.Challenge(response.Header)
+	switch status := statusError(response.StatusCode); {
+	case status == http.StatusUnauthorized && (bearer || len(s.Headers) == 0),
+		status == http.StatusForbidden && challenge["error"] == "insufficient_scope":
+		if statefs.CheckName(s.Name) != nil {
+			s.Name = s.ID
+		}
+		return &LoginError{status, s.Name, challenge}
+	}
+	return nil
+}
+
+// maskTokens keeps a token that a server quotes in an error from agents and logs.
+func (c *conn) maskTokens(failure wire.Value) wire.Value {
+	if c.tokens == nil || failure == nil {
+		return failure
+	}
+	text := failure.Get("message").Str()
+	if masked := c.tokens.Mask(text); masked != text {
+		return failure.Object().With("message", wire.String(masked)).Value()
+	}
+	return failure
+}
+
+// LoginOr returns the want of a login, if that is why the server is down, or else err.
+func (s *Server) LoginOr(err error) error {
+	if st := s.state.Load(); st.conn == nil && st.needsLogin != nil {
+		return st.needsLogin
+	}
+	return err
+}
+
+// reportLogin also covers a running server, which may want a login for just some calls.
+func (st *state) reportLogin(status *control.ServerStatus) {
+	needed := st.needsLogin
+	if st.conn != nil {
+		needed = st.conn.needsLogin.Load()
+	}
+	if needed != nil {
+		status.NeedsLogin, status.Challenge = true, needed.challenge
+	}
+}
