@@ -28,6 +28,8 @@ type serverSummary struct {
 	Error     string            `json:"error,omitempty"`
 	Pin       bool              `json:"pin"`
 	Changes   []string          `json:"changes"` // since its owner last trusted it
+
+	NeedsLogin bool `json:"needs_login"`
 }
 
 // liveStatus returns what the daemon, if there is one, says of a server.
@@ -44,7 +46,7 @@ func (in *invocation) summarize(s statefs.Server, live control.ServerStatus, kno
 	summary := serverSummary{Name: s.Name, ID: s.ID, Type: s.Type, Command: s.Target(), State: live.State, Error: live.Error}
 	summary.Pin, summary.Changes = s.Pin, in.untrusted(s, known)
 	if s.Type == statefs.HTTP {
-		summary.Command, summary.URL = "", s.Target()
+		summary.Command, summary.URL, summary.NeedsLogin = "", s.Target(), live.NeedsLogin
 	}
 	if live.State == control.Running {
 		summary.Uptime, summary.Error = new(int(time.Since(live.Since).Seconds())), ""
@@ -107,6 +109,7 @@ var listServers = &command{
 			rows = append(rows, []string{s.Name, string(s.Type), string(s.State), s.uptime(), tools, s.Command + s.URL})
 		}
 		printTable(rows)
+		printLoginsNeeded(summaries...)
 		if i := slices.IndexFunc(summaries, func(s serverSummary) bool { return s.State == control.Failed }); i >= 0 {
 			hintf("see why with: holm show server %s", quote(summaries[i].Name))
 		}
@@ -220,6 +223,7 @@ func (d serverDetails) print() {
 		{"Timeout:", d.Timeout}, {"Protocol:", protocol}, {"Pinned:", map[bool]string{true: "yes"}[d.Pin]}, {"State:", state}, {"Why:", d.Error},
 	}
 	printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+	printLoginsNeeded(d.serverSummary)
 	printSection("The end of its stderr", oneColumn(slices.Collect(strings.Lines(d.Stderr))))
 	printSection("Changed since it was trusted ("+trustAdvice(d.Name, d.Pin)+")", oneColumn(d.Changes))
 	printOffers("Tools", d.Tools)

@@ -101,6 +101,7 @@ func (d daemonSummary) print() {
 		{"Servers:", fmt.Sprintf("%d of %d running", running, len(d.Servers))},
 	})
 	printSection("Failed servers", failed)
+	printLoginsNeeded(d.Servers...)
 	printSection("Servers whose tools or instructions have changed", changed)
 	printSection("Problems", oneColumn(d.Problems))
 	if d.Version != version() {
