@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/mcpproxy/oauth"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -87,7 +89,7 @@ func (in *invocation) modifyServer(config *statefs.Config) error {
 	}
 	warnAboutServer(s)
 	if before.Command != s.Command || before.URL != s.URL {
-		return catalog.Remove(in.dir, s)
+		return errors.Join(oauth.Remove(in.dir, s), catalog.Remove(in.dir, s))
 	}
 	return nil
 }
@@ -114,7 +116,7 @@ func (in *invocation) removeServer(config *statefs.Config) error {
 			affected = append(affected, h.agent.Name)
 		}
 	}
-	if err := catalog.Remove(in.dir, s); err != nil {
+	if err := errors.Join(oauth.Remove(in.dir, s), catalog.Remove(in.dir, s)); err != nil {
 		return err
 	}
 	if err := catalog.RemovePins(in.dir, s); err != nil {
