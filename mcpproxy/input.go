@@ -1,7 +1,9 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -23,18 +25,26 @@ var inputKinds = map[string]string{
 }
 
 // checkInput returns nil if the server may ask this agent for a kind of input, in an era.
-func (c *call) checkInput(input string, era statefs.Era) (refusal *outcome) {
+func (c *call) checkInput(input string, era statefs.Era) *outcome {
 	switch {
 	case input != statefs.Sampling && input != statefs.Elicitation:
-		refusal = c.deny(fmt.Sprintf("the server asked for %.40q, which Steerholm never relays", input))
+		return c.neverRelayed(input)
 	case !c.refresh() || !c.agent.mayBeAsked(c.server.ID, input):
-		refusal = c.deny(fmt.Sprintf("it needs %s, which this agent is not granted (holm grant --input %[1]s)", input))
+		return c.denyInput(fmt.Sprintf("it needs %s, which this agent is not granted (holm grant --input %[1]s)", input))
 	case c.era != era:
 		return failed("it needs %s, which is not relayed between a %s server and a %s agent; "+
 			"the owner can set the server's era with holm modify server --protocol %[3]s", input, era, c.era)
-	default:
-		return nil
 	}
+	return nil
+}
+
+func (c *call) neverRelayed(what string) *outcome {
+	return c.denyInput(fmt.Sprintf("it needs %.40q, which Steerholm never relays", what))
+}
+
+// denyInput refuses a call that has already reached its server.
+func (c *call) denyInput(reason string) *outcome {
+	refusal := c.deny(reason)
 	refusal.ended = audit.Error
 	return refusal
 }
@@ -86,21 +96,20 @@ func (c *call) withdrawAsk(serverID wire.Value) {
 // inputRequired handles a modern server's way of asking: a result that makes
 // the agent repeat the call with its answers. The repeat is decided afresh.
 func (c *call) inputRequired(result wire.Object) *outcome {
-	requests := result.Get("inputRequests")
-	if _, err := wire.Parse(result.Value()); err != nil {
+	methods, err := askedIn(result)
+	if err != nil {
 		return unavailable(c.server, fmt.Errorf("its request for input is malformed: %w", err))
 	}
-	for _, request := range requests.Object() {
-		method := request.Value.Get("method").Str()
+	for _, method := range methods {
 		input, known := inputKinds[method]
-		if !known || request.Value.Object().CheckCase("method") != nil {
-			input = method
+		if !known {
+			return c.neverRelayed(method)
 		}
 		if refusal := c.checkInput(input, statefs.Modern); refusal != nil {
 			return refusal
 		}
 	}
-	if c.era != statefs.Modern || c.upstream.Era != statefs.Modern || result.CheckCase("inputRequests") != nil {
+	if c.era != statefs.Modern || c.upstream.Era != statefs.Modern {
 		// A legacy client would read this result as an empty success.
 		return failed("the server wants the call repeated, which needs the modern era on both sides; see holm modify server --protocol")
 	}
@@ -110,6 +119,20 @@ func (c *call) inputRequired(result wire.Object) *outcome {
 	o := success(c.translate(result, result.Get("resultType")))
 	o.reason = "the server asked for input"
 	return o
+}
+
+// askedIn returns the methods that a result asks for. It fails if a client could read others in it.
+func askedIn(result wire.Object) (methods []string, err error) {
+	requests := result.Get("inputRequests")
+	if !requests.Missing() && requests.Kind() != wire.KindObject {
+		return nil, errors.New(`"inputRequests" must be an object`)
+	}
+	_, err = wire.Parse(result.Value())
+	for _, request := range requests.Object() {
+		methods = append(methods, request.Value.Get("method").Str())
+		err = cmp.Or(err, request.Value.Object().CheckCase("method"))
+	}
+	return methods, cmp.Or(err, result.CheckCase("inputRequests"))
 }
 
 // identity is all that a repeated call must share with the first.

@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -30,8 +31,16 @@ func (c *call) conclude(m *wire.Message) *outcome {
 		return c.concludeError(m)
 	}
 	result := m.Result.Object()
-	if result.Get("resultType").Is("input_required") {
+	switch kind := result.Get("resultType"); {
+	case result == nil:
+		return unavailable(c.server, errors.New("its result is not an object"))
+	case kind.Is("input_required"):
 		return c.inputRequired(result)
+	case c.upstream.Era == statefs.Modern && !kind.Missing() && !kind.Is("complete"):
+		return unavailable(c.server, fmt.Errorf("its result is of the type %.40s, which holm does not know", kind))
+	case c.era == statefs.Modern && result.CheckCase("resultType") != nil:
+		// A client that ignores case could be asked for input that nobody has checked.
+		return unavailable(c.server, errors.New(`its result has "resultType" in another letter case`))
 	}
 	o := &outcome{status: http.StatusOK, result: m.Result, decision: audit.Allowed, ended: audit.OK}
 	if result.Get("isError").True() {
@@ -39,7 +48,7 @@ func (c *call) conclude(m *wire.Message) *outcome {
 	}
 	if c.kind == kindCompletion {
 		result = c.filterCompletion(result)
-	} else if result == nil || c.era == statefs.Legacy && c.upstream.Era == statefs.Legacy {
+	} else if c.era == statefs.Legacy && c.upstream.Era == statefs.Legacy {
 		return o
 	}
 	o.result = c.translate(result, complete).Value()
@@ -94,7 +103,7 @@ func (c *call) concludeError(m *wire.Message) *outcome {
 	fromModern := c.upstream != nil && c.upstream.Era == statefs.Modern
 	switch {
 	case m.Error.Kind() != wire.KindObject:
-		return unavailable(c.server, fmt.Errorf("its error is not an object"))
+		return unavailable(c.server, errors.New("its error is not an object"))
 	case code == mcp.CodeURLElicitationRequired:
 		if refusal := c.checkInput(statefs.Elicitation, statefs.Legacy); refusal != nil {
 			return refusal
