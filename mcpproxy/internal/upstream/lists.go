@@ -154,7 +154,10 @@ func (s *listStore) open() error {
 func (s *listStore) publish() error {
 	c, next := s.conn, s.catalog
 	agreed := c.agreed.Load()
-	next.Era, next.Instructions, next.Capabilities = c.era, agreed.instructions, agreed.capabilities
+	next.Instructions, next.Capabilities = agreed.instructions, agreed.capabilities
+	if c.server.state.Load().Protocol == "" { // an era that the owner chose was not found, and is not remembered
+		next.Era = c.era
+	}
 	encoded := next.Encode(c.settings.Server)
 	if c.ctx.Err() != nil || bytes.Equal(encoded, s.saved) {
 		return context.Cause(c.ctx)
