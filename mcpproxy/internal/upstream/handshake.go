@@ -104,7 +104,11 @@ func (c *conn) probe() (statefs.Era, error) {
 	if silent {
 		// A slow start looks like silence. If the answer has come after all,
 		// the process has now been spoken to in both eras.
-		if late, _, _ := probe.poll(); late != nil {
+		by := time.Now()
+		if err != nil { // a modern server may refuse initialize before it answers the probe
+			by = by.Add(probePatience)
+		}
+		if late, _ := probe.Next(c.ctx, by); late != nil {
 			if modern, _ := c.readDiscovery(late); modern {
 				return "", startOver(statefs.Modern)
 			}

@@ -204,24 +204,26 @@ func (s statusError) Error() string {
 	return text
 }
 
+// passing reports whether the server is only busy, or down for now.
+func (s statusError) passing() bool { return s == http.StatusTooManyRequests || s >= 500 }
+
 // readRefusal passes on the JSON-RPC error in a response that is not 2xx. It
-// returns the status in any case, since that may mean that the session is lost.
+// returns the status in any case, since the session may be lost, or the server's era have changed.
 func (h *httpTransport) readRefusal(response *http.Response, call *Call) error {
 	const maxRefusalSize = 64 << 10
 	status := statusError(response.StatusCode)
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalSize))
 	v, _ := wire.ParseRelayed(body)
 	m, err := wire.Decode(v)
-	aboutCall := call.Era == statefs.Modern || h.conn.find(m.ID) == call && !isOwn(call)
+	aboutCall := call.Era == statefs.Modern || h.conn.find(m.ID) == call
+	if call.request.AgentID == "" { // holm itself needs the status, but for a modern server's verdict
+		aboutCall = call.Era == statefs.Modern && !status.passing()
+	}
 	if err == nil && m.Error != nil && aboutCall && status != http.StatusUnauthorized && status != http.StatusForbidden {
-		if call.deliver(m, new(wire.Buffer)); call.Era == statefs.Modern {
-			return nil
-		}
+		call.deliver(m, new(wire.Buffer))
 	}
 	return status
 }
-
-func isOwn(call *Call) bool { return call.request.AgentID == "" }
 
 func mediaType(response *http.Response) string {
 	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))

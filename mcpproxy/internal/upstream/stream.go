@@ -97,7 +97,7 @@ func (h *httpTransport) holdStream() {
 			signal(tried)
 			status, _ := errors.AsType[statusError](err)
 			switch {
-			case status == http.StatusMethodNotAllowed || first && status != 0 && status < 500 && status != http.StatusTooManyRequests:
+			case status == http.StatusMethodNotAllowed || first && status != 0 && !status.passing():
 				return
 			case err != nil:
 				at = bookmark{}
@@ -156,7 +156,8 @@ func (h *httpTransport) check() {
 		_, err := c.call(request, forever).result(ctx)
 		_, refused := errors.AsType[Refusal](err)
 		status, _ := errors.AsType[statusError](err)
-		if err != nil && !refused && ctx.Err() == nil && status != http.StatusTooManyRequests && status < 500 {
+		// Any answer to ping shows a session, but a modern server must know server/discover.
+		if err != nil && (!refused || c.era == statefs.Modern) && ctx.Err() == nil && !status.passing() {
 			c.fail(err)
 		}
 	})
