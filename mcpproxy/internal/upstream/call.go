@@ -127,7 +127,10 @@ func (call *Call) deliver(m wire.Message, buffer *wire.Buffer) bool {
 	if call.finished {
 		return false
 	}
-	call.heard, m.Error = time.Now(), call.conn.maskTokens(m.Error)
+	m.Error = call.conn.maskTokens(m.Error)
+	if m.Method != "notifications/message" { // a server may log on while a call hangs
+		call.heard = time.Now()
+	}
 	switch {
 	case call.request.Share != nil && !buffer.Assign(call.request.Share):
 		if m.Method == "" {
@@ -227,6 +230,12 @@ func (call *Call) Respond(response wire.Message) {
 		signal(call.wake)
 		call.conn.transport.tell(response)
 	}
+}
+
+func (call *Call) isAsked(id wire.Value) bool {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	return slices.ContainsFunc(call.asks, func(ask wire.Value) bool { return slices.Equal(ask, id) })
 }
 
 func (call *Call) takeAsk(id wire.Value) bool {

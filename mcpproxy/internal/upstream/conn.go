@@ -44,10 +44,9 @@ type conn struct {
 	tokens     *oauth.Keeper // nil where a login does not apply
 	needsLogin atomic.Pointer[LoginError]
 
-	era     statefs.Era // fixed by the handshake
-	agreed  atomic.Pointer[agreement]
-	lists   [len(catalog.Lists)]follower
-	watched map[string]func() // ends the subscription to a URI; guarded by server.watchMu
+	era    statefs.Era // fixed by the handshake
+	agreed atomic.Pointer[agreement]
+	lists  [len(catalog.Lists)]follower
 
 	mu      sync.Mutex
 	lastID  int64
@@ -59,7 +58,7 @@ type conn struct {
 const manyAgents = "*"
 
 func (s *Server) newConn(attempt context.Context, settings Settings) *conn {
-	c := &conn{server: s, settings: settings, pending: map[int64]*Call{}, watched: map[string]func(){}}
+	c := &conn{server: s, settings: settings, pending: map[int64]*Call{}}
 	c.ctx, c.fail = context.WithCancelCause(attempt)
 	for list := range c.lists {
 		c.lists[list].wake = make(chan struct{}, 1)
@@ -139,7 +138,9 @@ func (c *conn) route(m wire.Message, stream *Call) *Call {
 		return c.find(m.Params.Get("progressToken"))
 	case "notifications/subscriptions/acknowledged":
 		return c.find(m.Params.Get("_meta").Get(mcp.MetaKeySubscriptionID))
-	case "notifications/message", "notifications/cancelled", "sampling/createMessage", "elicitation/create":
+	case "notifications/cancelled":
+		return c.cancelled(m.Params.Get("requestId"))
+	case "notifications/message", "sampling/createMessage", "elicitation/create":
 		if stream == nil {
 			stream = c.latestCallOf(c.soleAgent())
 		}
@@ -155,6 +156,23 @@ func (c *conn) find(id wire.Value) *Call {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.pending[n]
+}
+
+// cancelled returns the call that a server's cancellation concerns. A legacy server
+// withdraws a request of its own; a modern one ends a subscription of holm's.
+func (c *conn) cancelled(id wire.Value) *Call {
+	if call := c.find(id); call != nil && call.request.Method == "subscriptions/listen" {
+		call.abort(errors.New("it ended the subscription"))
+		return call
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, call := range c.pending {
+		if call.isAsked(id) {
+			return call
+		}
+	}
+	return nil
 }
 
 // soleAgent returns the agent to which a message must belong although nothing

@@ -58,7 +58,7 @@ type Server struct {
 	state atomic.Pointer[state]
 
 	watchMu sync.Mutex
-	watches map[string]int // how many subscribers each URI has
+	watches map[string]*watch // by URI
 }
 
 // A state is a server at one moment. It is never changed once it is stored.
@@ -80,7 +80,7 @@ type state struct {
 // Start starts a server in the background.
 func Start(host *Host, settings Settings) *Server {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{host: host, stop: stop, ended: make(chan struct{}), watches: map[string]int{}}
+	s := &Server{host: host, stop: stop, ended: make(chan struct{}), watches: map[string]*watch{}}
 	s.state.Store(&state{
 		Settings: settings, phase: control.Starting, since: time.Now(), catalog: catalog.Load(host.Dir, settings.Server),
 		interrupt: func(error) {}, replaced: make(chan struct{}),

@@ -3,6 +3,8 @@ package upstream
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/steerholm/holm/mcpproxy/catalog"
@@ -10,70 +12,122 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
+// A watch is the one subscription to a URI that all its subscribers share.
+type watch struct {
+	uri    string
+	agents []string // an id for each subscriber; guarded by server.watchMu
+
+	// turn is held while the server is told, and guards the rest. So a URI on
+	// which the server hangs holds up no other.
+	turn chan struct{}
+	in   *agreement // the process or session that has the subscription
+	end  func()
+}
+
 // Watch subscribes to a resource for an agent, until release is called. The
 // server sees one subscription however many agents want it, and sees it again
 // after a restart.
-func (s *Server) Watch(agentID, uri string) (release func(), err error) {
-	st := s.state.Load()
-	if !st.live() {
-		return nil, errNotRunning
-	}
-	c := st.conn
-	c.mu.Lock()
-	c.serving(agentID)
-	c.mu.Unlock()
-
+func (s *Server) Watch(ctx context.Context, agentID, uri string) (release func(), err error) {
 	s.watchMu.Lock()
-	defer s.watchMu.Unlock()
-	if err := c.watch(uri); err != nil {
+	w := s.watches[uri]
+	if w == nil {
+		w = &watch{uri: uri, turn: make(chan struct{}, 1)}
+		s.watches[uri] = w
+	}
+	w.agents = append(w.agents, agentID)
+	s.watchMu.Unlock()
+
+	release, err = func() { go s.unwatch(w, agentID) }, errNotRunning
+	if st := s.state.Load(); st.live() {
+		err = st.conn.subscribe(ctx, w)
+	}
+	if err != nil {
+		release()
 		return nil, err
 	}
-	s.watches[uri]++
-	return func() { go s.unwatch(uri) }, nil
+	return release, nil
 }
 
-func (s *Server) unwatch(uri string) {
+// unwatch keeps the watch in place until the server has been told, so that a
+// new subscription cannot overtake the end of the old one.
+func (s *Server) unwatch(w *watch, agentID string) {
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
+	if len(s.subscribers(w)) == 1 && w.in != nil {
+		w.end()
+		w.in = nil
+	}
 	s.watchMu.Lock()
 	defer s.watchMu.Unlock()
-	if s.watches[uri]--; s.watches[uri] > 0 {
-		return
+	i := slices.Index(w.agents, agentID)
+	if w.agents = slices.Delete(w.agents, i, i+1); len(w.agents) == 0 {
+		delete(s.watches, w.uri)
 	}
-	delete(s.watches, uri)
-	if c := s.state.Load().conn; c != nil && c.watched[uri] != nil {
-		c.watched[uri]()
-		delete(c.watched, uri)
-	}
+}
+
+func (s *Server) subscribers(w *watch) []string {
+	s.watchMu.Lock()
+	defer s.watchMu.Unlock()
+	return slices.Clone(w.agents)
 }
 
 // restoreWatches tells a new process or session of the subscriptions that agents hold.
 func (c *conn) restoreWatches() {
 	c.server.watchMu.Lock()
-	defer c.server.watchMu.Unlock()
-	if c.era == statefs.Legacy {
-		clear(c.watched)
-	}
-	for uri := range c.server.watches {
-		c.watch(uri)
+	watches := slices.Collect(maps.Values(c.server.watches))
+	c.server.watchMu.Unlock()
+	for _, w := range watches {
+		c.background(func() { c.subscribe(c.ctx, w) })
 	}
 }
 
-// watch subscribes unless this conn has already. The caller holds watchMu.
-func (c *conn) watch(uri string) (err error) {
-	if c.watched[uri] != nil {
+// subscribe tells the server of a watch, unless this process or session knows of it.
+func (c *conn) subscribe(ctx context.Context, w *watch) (err error) {
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	agents, agreed := c.server.subscribers(w), c.agreed.Load()
+	c.mu.Lock()
+	for _, agentID := range agents {
+		c.serving(agentID)
+	}
+	c.mu.Unlock()
+	if len(agents) == 0 || w.in == agreed {
 		return nil
 	}
-	var end func()
+	subscribe := c.subscribeLegacy
 	if c.era == statefs.Modern {
-		end, err = c.listen(wire.Object{wire.Field("resourceSubscriptions", wire.Strings(uri))}, func() {})
-	} else {
-		params := wire.Object{wire.Field("uri", wire.String(uri))}
-		_, err = c.call(Request{Method: "resources/subscribe", Params: params}, startPatience).result(c.ctx)
-		end = func() { c.call(Request{Method: "resources/unsubscribe", Params: params}, startPatience).result(c.ctx) }
+		subscribe = c.subscribeModern
 	}
+	end, err := subscribe(ctx, w.uri)
 	if err == nil {
-		c.watched[uri] = end
+		w.in, w.end = agreed, end
 	}
 	return err
+}
+
+func (c *conn) subscribeLegacy(ctx context.Context, uri string) (end func(), err error) {
+	params := wire.Object{wire.Field("uri", wire.String(uri))}
+	_, err = c.call(Request{Method: "resources/subscribe", Params: params}, startPatience).result(ctx)
+	return func() { c.call(Request{Method: "resources/unsubscribe", Params: params}, startPatience).result(c.ctx) }, err
+}
+
+func (c *conn) subscribeModern(ctx context.Context, uri string) (end func(), err error) {
+	filter := wire.Object{wire.Field("resourceSubscriptions", wire.Strings(uri))}
+	call, honoured, err := c.openListen(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	if !honoured.Missing() && !honoured.Get("resourceSubscriptions").Holds(uri) {
+		call.Close()
+		return nil, errors.New("it declined the subscription")
+	}
+	ctx, end = context.WithCancel(c.ctx)
+	c.background(func() { c.keepListening(ctx, call, filter, func() {}) })
+	return end, nil
 }
 
 func (c *conn) listenForListChanges() {
@@ -84,50 +138,44 @@ func (c *conn) listenForListChanges() {
 		}
 	}
 	if filter != nil {
-		c.listen(filter, c.markAllStale)
+		call, _, _ := c.openListen(c.ctx, filter)
+		c.background(func() { c.keepListening(c.ctx, call, filter, c.markAllStale) })
 	}
 }
 
-// listen holds a subscriptions/listen open on a modern server until end is
-// called. resumed is called after each gap, in which something may have been missed.
-func (c *conn) listen(filter wire.Object, resumed func()) (end func(), err error) {
-	ctx, end := context.WithCancel(c.ctx)
-	call, err := c.openListen(ctx, filter)
-	if err != nil {
-		end()
-		return nil, err
-	}
-	c.background(func() {
-		for pause := firstPause; ; pause = longer(pause) {
-			if opened := time.Now(); call != nil {
-				if call.result(ctx); time.Since(opened) > longestPause {
-					pause = firstPause
-				}
-			}
-			if !sleep(ctx, pause) {
-				return
-			}
-			if call, _ = c.openListen(ctx, filter); call != nil {
-				resumed()
+// keepListening opens a subscriptions/listen again whenever it ends. call is the one that is
+// open, or nil. resumed is called after each gap, in which something may have been missed.
+func (c *conn) keepListening(ctx context.Context, call *Call, filter wire.Object, resumed func()) {
+	for pause := firstPause; ; pause = longer(pause) {
+		if opened := time.Now(); call != nil {
+			if call.result(ctx); time.Since(opened) > longestPause {
+				pause = firstPause
 			}
 		}
-	})
-	return end, nil
+		if !sleep(ctx, pause) {
+			return
+		}
+		if call, _, _ = c.openListen(ctx, filter); call != nil {
+			resumed()
+		}
+	}
 }
 
-// openListen returns once the server has acknowledged the subscription, or has
-// taken so long that it is better to assume so.
-func (c *conn) openListen(ctx context.Context, filter wire.Object) (*Call, error) {
-	call := c.call(Request{Method: "subscriptions/listen", Params: wire.Object{wire.Field("notifications", filter.Value())}}, forever)
+// openListen returns once the server has said what it honours of the filter, or
+// has taken so long that it is better to assume all.
+func (c *conn) openListen(ctx context.Context, filter wire.Object) (call *Call, honoured wire.Value, err error) {
+	call = c.call(Request{Method: "subscriptions/listen", Params: wire.Object{wire.Field("notifications", filter.Value())}}, forever)
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
 	m, err := call.await(ctx, "notifications/subscriptions/acknowledged")
-	if err == nil && m.Method == "" {
+	switch {
+	case err == context.DeadlineExceeded:
+		return call, nil, nil
+	case err == nil && m.Method != "":
+		return call, m.Params.Get("notifications"), nil
+	case err == nil:
 		err = errors.New("it ended the subscription at once")
 	}
-	if err != nil && err != context.DeadlineExceeded {
-		call.Close()
-		return nil, err
-	}
-	return call, nil
+	call.Close()
+	return nil, nil, err
 }
