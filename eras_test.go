@@ -255,6 +255,15 @@ func TestInstructionsReachOnlyThoseWithAGrant(t *testing.T) {
 	}, legacyStdio, modernStdio)
 }
 
+func TestADeletedSessionIsGone(t *testing.T) {
+	s := newScene(t, legacyStdio)
+	s.open("a")
+	deleted, kept := s.native("a"), s.native("a")
+	deleted.send(http.MethodDelete, "")
+	wantHTTPStatus(t, "a deleted session", deleted.start("1", "ping", "{}"), http.StatusNotFound)
+	wantCode(t, kept.request("ping", "{}"), 0)
+}
+
 func TestRestartServerFailsItsCallsAndStartsAnew(t *testing.T) {
 	onLinks(t, func(t *testing.T, s *scene) {
 		s.add()

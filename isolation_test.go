@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -114,6 +116,25 @@ func TestOnlyTheCallerIsAskedAndOnlyItCanAnswer(t *testing.T) {
 	}, legacyStdio, legacyHTTP)
 }
 
+func TestAQueuedUpdateIsDroppedAfterARevoke(t *testing.T) {
+	s := newScene(t, legacyStdio)
+	s.offerDocs()
+	s.open("a --resource doc://pub/* --resource doc://end --tool echo")
+	c := s.native("a")
+	for _, uri := range []string{"doc://pub/a", "doc://end"} {
+		wantCode(t, c.request("resources/subscribe", `{"uri":"`+uri+`"}`), 0)
+	}
+	s.update("doc://pub/a") // the session has no stream yet
+	wantCode(t, c.call("echo", "{}"), 0)
+	s.holm("revoke", "a", "s", "--resource", "doc://pub/*")
+	for range 100 { // these would fill the queue, if they were taken
+		s.update("doc://pub/a")
+	}
+	s.update("doc://end")
+	wantCode(t, c.call("echo", "{}"), 0)
+	c.listen().wantUpdate("doc://end")
+}
+
 func TestARequestStateServesOnlyItsOwnCall(t *testing.T) {
 	onLinks(t, func(t *testing.T, s *scene) {
 		s.answer("tools/call", func(p *peer, m message) bool {
@@ -142,27 +163,31 @@ func TestARequestStateServesOnlyItsOwnCall(t *testing.T) {
 	}, modernStdio, modernHTTP)
 }
 
-// postUnread starts a call to "hold", and never reads the response.
-func (c *client) postUnread() {
+// postUnread starts a call to "hold", and does not read the response.
+func (c *client) postUnread() <-chan *http.Response {
 	request, _ := http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.url,
 		strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"hold","_meta":{"progressToken":1}}}`))
 	request.Header = c.header
-	if r, err := http.DefaultClient.Do(request); err == nil {
-		<-c.t.Context().Done()
-		r.Body.Close()
-	}
+	unread := make(chan *http.Response, 1)
+	go func() {
+		if r, err := http.DefaultClient.Do(request); err == nil {
+			unread <- r
+		}
+	}()
+	return unread
 }
 
 func TestAStalledAgentHoldsUpNobody(t *testing.T) {
 	onLinks(t, func(t *testing.T, s *scene) {
 		s.open("a", "b")
-		go s.connect(s.keys["a"]).postUnread()
+		const flood = 128 // more than sockets and holm's queue hold
+		unread := s.connect(s.keys["a"]).postUnread()
 		stalled := receive(t, s.held)
 		r, call := s.begin(s.native("b"))
 		flooded := make(chan struct{})
 		go func() {
 			defer close(flooded)
-			for i := range 64 { // more than sockets and holm's queue hold
+			for i := range flood {
 				stalled.progress(fmt.Sprint(i), strings.Repeat("x", 256<<10))
 			}
 			stalled.end("for a")
@@ -170,6 +195,12 @@ func TestAStalledAgentHoldsUpNobody(t *testing.T) {
 		receive(t, flooded)
 		call.end("for b")
 		r.wantNext("for b")
+
+		// What did not fit was dropped, but for the answer.
+		body, _ := io.ReadAll(receive(t, unread).Body)
+		if n := bytes.Count(body, []byte("notifications/progress")); n >= flood || !bytes.Contains(body, []byte("for a")) {
+			t.Errorf("the stalled agent got %d notifications, and in the end %q", n, body[max(0, len(body)-100):])
+		}
 	}, legacyStdio, legacyHTTP)
 }
 

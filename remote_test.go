@@ -74,6 +74,8 @@ func TestRedirectsStayAtTheOrigin(t *testing.T) {
 	s.run("a")
 	c := s.native("a")
 	wantCode(t, c.call("echo", `{"to":"`+elsewhere.URL+`","status":307}`), codeUnavailable, "another origin")
+	otherScheme := strings.Replace(decode[struct{ URL string }](t, s.holm("show", "server", "s", "--json").stdout).URL, "http:", "https:", 1)
+	wantCode(t, c.call("echo", `{"to":"`+otherScheme+`","status":307}`), codeUnavailable, "another origin")
 	wantCode(t, c.call("echo", `{"to":"/moved","status":302}`), codeUnavailable, "would drop the request")
 	wantCode(t, c.call("echo", `{"to":"/mcp","status":308}`), codeUnavailable, "without end")
 	wantCode(t, c.call("echo", `{"to":"/moved","status":307}`), 0)

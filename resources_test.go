@@ -87,6 +87,12 @@ func TestAURIGoesToTheServerThatListsIt(t *testing.T) {
 	wantCode(t, c.readURI("x://listed-by-neither"), codeDenied, `"other" and "s"`)
 	s.wantSeen("resources/read", 2)
 	wantCode(t, c.request("resources/subscribe", `{"uri":"doc://pub/other"}`), -32601, "does not offer subscriptions")
+
+	stream := c.listen("doc://pub/a", "secret://end")
+	other.update("doc://pub/a") // not its resource
+	wantCode(t, c.readURI("doc://pub/other"), 0)
+	s.update("secret://end")
+	stream.wantUpdate("secret://end")
 }
 
 func (s *scene) awaitSubscriptions(n int) {
@@ -256,6 +262,7 @@ func TestCompletionShowsOnlyWhatIsGranted(t *testing.T) {
 			wantText(t, complete(template, "file", `"area":"secret"`).raw, `{"values":[]}`)
 
 			wantCode(t, complete(prompt, "free", `"area":"secret"`), codeDenied)
+			wantCode(t, complete(`"type":"ref/resource","uri":"doc://pub/{dir}/{file}"`, "file", `"dir":".."`), codeDenied, "not granted")
 			wantCode(t, complete(`"type":"ref/prompt","name":"secret"`, "area", ""), codeDenied)
 			wantCode(t, complete(`"type":"ref/resource","uri":"secret://{id}"`, "id", ""), codeDenied)
 			wantCode(t, complete(prompt+`,"Name":"secret"`, "area", ""), -32602, "must be spelled")
