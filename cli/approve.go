@@ -95,7 +95,8 @@ func (in *invocation) answer(id string, approve bool) error {
 		return err
 	}
 	printf("%s %s.\n", done, id)
-	return nil
+	in.effects = []string{done + " " + id}
+	return in.recordChange(in.dir, false)
 }
 
 // watchApprovals takes a line as an answer only if it was typed after the

@@ -37,7 +37,7 @@ func groups() []group {
 		{"Access", []*command{grant, deny, revoke, listAccess, explain, suggest}},
 		{"Approvals", []*command{listApprovals, approve, reject}},
 		{"Clients", slices.Concat(clientCommands, agentSideCommands)},
-		{"Audit log", []*command{showLog, logConfig, logSet}},
+		{"Audit log", []*command{showLog, logChanges, logVerify, logConfig, logSet}},
 		{"Daemon", append(serviceCommands, serve, status)},
 		{"Installation", slices.Concat([]*command{showVersion}, updateCommands, migrateCommands, helpCommands)},
 	}
@@ -61,6 +61,7 @@ type invocation struct {
 	command *command
 	dir     *statefs.Dir // nil until it is needed
 	changed bool         // the state may differ from what a running daemon has read
+	effects []string     // what was done, for the log of changes
 }
 
 // Run carries out a command line, and returns the exit code.

@@ -219,6 +219,7 @@ func (in *invocation) changePolicy(edit func(statefs.Server, holder) (done []str
 		if err := in.dir.SavePolicy(h.policy); err != nil {
 			return err
 		}
+		in.effects = done
 		for _, line := range done {
 			printf("%s\n", line)
 		}

@@ -65,6 +65,7 @@ func (in *invocation) showLog() error {
 		}
 		return nil
 	}
+	in.warnOfFlood()
 	entries, end, err := audit.Tail(in.dir, n, wanted)
 	for _, e := range entries {
 		err = cmp.Or(err, show(e))

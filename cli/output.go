@@ -100,6 +100,14 @@ func printJSON[T any](value T) error {
 	return printJSONText(bytes.TrimSpace(out.Bytes()))
 }
 
+func printJSONLine[T any](value T) error {
+	line, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return printJSONText(line)
+}
+
 // printJSONText escapes, rather than strips, what could act on a terminal, so that nothing is lost.
 func printJSONText(text []byte) error {
 	out := make([]byte, 0, len(text)+1)

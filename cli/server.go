@@ -53,7 +53,8 @@ var modifyServer = &command{
 	details: "Variables and headers are merged with those that it has.",
 	flags: append(slices.Clip(serverFlags),
 		flags.Flag{Name: "no-pin", Help: "undo --pin"},
-		flags.Flag{Name: "unset", Value: "NAME", Repeat: true, Help: "remove a variable or a header"},
+		flags.Flag{Name: "no-sandbox", Help: "undo --sandbox"},
+		flags.Flag{Name: "unset", Value: "NAME", Repeat: true, Help: "remove a variable, a header or one of the sandbox's paths"},
 	),
 	example: `holm modify server db --env LOG_LEVEL=debug --unset OLD_TOKEN`,
 	run: func(in *invocation) error {
@@ -126,6 +127,7 @@ func (in *invocation) removeServer(config *statefs.Config) error {
 	if err := in.dir.SaveConfig(config); err != nil {
 		return err
 	}
+	removeSandbox(s)
 	printf("Removed server %s.\n", s.Name)
 	if affected != nil {
 		printf("Revoked the grants of: %s\n", strings.Join(affected, ", "))
@@ -153,6 +155,6 @@ var restartServer = &command{
 			return failf("the daemon is not running, so neither is %s", s.Name).withHint(startHint)
 		}
 		printf("Restarting server %s.\n", s.Name)
-		return nil
+		return in.recordChange(in.dir, false)
 	},
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/steerholm/holm/svc/proc"
 )
 
-var serverFlags = []flags.Flag{
+var serverFlags = append([]flags.Flag{
 	{Name: "command", Value: "COMMAND", Help: "the command that starts a stdio server; no shell runs it"},
 	{Name: "env", Value: "NAME[=VALUE]", Repeat: true, Help: "a variable for the command; NAME alone takes its value from yours"},
 	{Name: "cwd", Value: "DIR", Help: "where the command runs (default: your home directory)"},
@@ -26,7 +26,7 @@ var serverFlags = []flags.Flag{
 	{Name: "timeout", Value: "DURATION", Help: "how long a call may go without progress (default 10m)"},
 	{Name: "protocol", Value: "ERA", Help: "auto (the default), legacy (to 2025-11-25) or modern (2026-07-28)"},
 	{Name: "pin", Help: "withhold new and changed tools until you run holm trust server"},
-}
+}, sandboxFlags...)
 
 // applyServerFlags changes a server as the flags say. No error quotes a value.
 func (in *invocation) applyServerFlags(s *statefs.Server) error {
@@ -57,7 +57,7 @@ func (in *invocation) applyServerFlags(s *statefs.Server) error {
 	var envErr, headerErr error
 	s.Env, envErr = merge(s.Env, in.All("env"), parseEnv)
 	s.Headers, headerErr = merge(s.Headers, in.All("header"), parseHeader)
-	return cmp.Or(envErr, headerErr, in.applyCwd(s))
+	return cmp.Or(envErr, headerErr, in.applyCwd(s), in.applySandbox(s))
 }
 
 // applyTarget sets the command or URL, and drops the other transport's settings.
@@ -121,14 +121,19 @@ func (in *invocation) applyCwd(s *statefs.Server) (err error) {
 
 // existingDir returns the absolute path of a directory that a flag names.
 func existingDir(flag, path string) (string, error) {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		path = home + path[1:]
-	}
-	path, err := filepath.Abs(path)
+	path, err := absolutePath(path)
 	if info, statErr := os.Stat(path); err != nil || statErr != nil || !info.IsDir() {
 		return "", failf("%s: there is no directory %s", flag, path)
 	}
 	return path, nil
+}
+
+// absolutePath also expands a "~" that the shell has left, as it does after "=".
+func absolutePath(path string) (string, error) {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		path = home + path[1:]
+	}
+	return filepath.Abs(path)
 }
 
 // merge returns a copy of values with the words of a repeatable flag added.
@@ -181,6 +186,10 @@ func parseHeader(word string) (name, value string, err error) {
 func unset(s *statefs.Server, names []string) error {
 	s.Env, s.Headers = maps.Clone(s.Env), maps.Clone(s.Headers)
 	for _, name := range names {
+		if path, _ := absolutePath(name); s.Sandbox != nil && slices.Contains(slices.Concat(s.Sandbox.Read, s.Sandbox.Write), path) {
+			s.Sandbox = withoutPath(s.Sandbox, path)
+			continue
+		}
 		had := len(s.Env) + len(s.Headers)
 		delete(s.Env, name)
 		maps.DeleteFunc(s.Headers, func(header, _ string) bool { return strings.EqualFold(header, name) })

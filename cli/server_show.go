@@ -121,6 +121,7 @@ var listServers = &command{
 type serverDetails struct {
 	serverSummary
 	Cwd        string            `json:"cwd,omitempty"`
+	Sandbox    *statefs.Sandbox  `json:"sandbox"`
 	Env        map[string]string `json:"env"`
 	Headers    map[string]string `json:"headers"`
 	Timeout    string            `json:"timeout"`
@@ -167,7 +168,7 @@ var showServer = &command{
 func (in *invocation) serverDetails(config *statefs.Config, s statefs.Server, live control.ServerStatus) serverDetails {
 	known := catalog.Load(in.dir, s)
 	d := serverDetails{
-		serverSummary: in.summarize(s, live, known), Cwd: s.Cwd, Env: masked(s.Env), Headers: masked(s.Headers),
+		serverSummary: in.summarize(s, live, known), Cwd: s.Cwd, Sandbox: s.Sandbox, Env: masked(s.Env), Headers: masked(s.Headers),
 		Timeout: cmp.Or(s.Timeout, "10m"), Protocol: cmp.Or(string(s.Protocol), "auto"), Revision: live.Revision,
 		NotRelayed: orEmpty(live.NotRelayed), Agents: []access{},
 		Tools: offers(s, catalog.LoadTrusted(in.dir, s), catalog.Tools), Prompts: offers(s, known, catalog.Prompts),
@@ -220,7 +221,7 @@ func (d serverDetails) print() {
 	rows := [][]string{
 		{"Name:", d.Name}, {"Id:", d.ID}, {"Type:", string(d.Type)}, {"Command:", d.Command}, {"URL:", d.URL},
 		{"Directory:", d.Cwd}, {"Env:", pairs(d.Env, "=")}, {"Headers:", pairs(d.Headers, ": ")},
-		{"Timeout:", d.Timeout}, {"Protocol:", protocol}, {"Pinned:", map[bool]string{true: "yes"}[d.Pin]}, {"State:", state}, {"Why:", d.Error},
+		{"Sandbox:", describeSandbox(d.Sandbox)}, {"Timeout:", d.Timeout}, {"Protocol:", protocol}, {"Pinned:", map[bool]string{true: "yes"}[d.Pin]}, {"State:", state}, {"Why:", d.Error},
 	}
 	printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 	printLoginsNeeded(d.serverSummary)

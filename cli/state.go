@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -62,10 +63,14 @@ func (in *invocation) finish(err error) error {
 		return err
 	}
 	defer in.dir.Close()
-	if !in.changed {
-		return err
+	var unheard error
+	if in.changed {
+		_, unheard = in.ask(control.Reload, "")
 	}
-	if _, unheard := in.ask(control.Reload, ""); unheard != nil && err == nil {
+	if in.dir.Touched() && (in.changed || err == nil) && in.command.name != "serve" {
+		err = cmp.Or(err, in.recordChange(in.dir, err != nil))
+	}
+	if unheard != nil && err == nil {
 		return failf("the change is saved, but it was not acknowledged, so it may not be in force: %v", unheard).
 			withHint("check the daemon with: holm status")
 	}

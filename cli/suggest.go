@@ -106,6 +106,7 @@ func (in *invocation) apply(p proposal, h holder) error {
 	if err := in.dir.SavePolicy(now); err != nil {
 		return err
 	}
+	in.effects = p.Commands
 	notef("Replaced the grants of %s.", h.agent.Name)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -61,41 +62,54 @@ type call struct {
 	logLevel     string // the least that the agent wants, or "" for no logs
 	listenerName string // that takes the updates of a subscription
 	upstream     *upstream.Call
+	record       audit.Record
 }
 
 // run is the one way from an agent to a server. Every call that enters is
 // recorded, once, before the agent hears of its outcome.
 func (c *call) run(reply func(*outcome)) {
-	start := time.Now()
-	o := c.perform()
-	record := audit.Record{
-		Start: start, Latency: time.Since(start), Agent: c.agent.Name, AgentID: c.agent.ID,
-		Kind: string(c.kind), Tool: c.name, Args: c.args, Decision: o.decision, Reason: o.reason, Result: o.ended,
-	}
+	c.record.Start = time.Now()
+	o := c.contain(c.perform)
+	record := c.describe()
+	record.Latency, record.Decision, record.Reason, record.Result = time.Since(record.Start), o.decision, o.reason, o.ended
 	if c.approval != "" {
 		record.Reason = strings.TrimSuffix(c.approval+"; "+o.reason, "; ")
-	}
-	if c.server != nil {
-		record.Server, record.ServerID = c.server.Name, c.server.ID
 	}
 	if c.upstream != nil {
 		defer c.upstream.Close() // it holds the answer until that is sent
 	}
-	if err := c.log.Write(&record); err != nil && c.upstream != nil {
+	if err := c.log.Write(record); err != nil && c.upstream != nil {
 		c.Logf("all calls are refused until the audit log can be written: %v", err)
 		o = failed("it was sent to the server, but the audit log cannot be written, so its answer is withheld")
 	}
 	reply(o)
 }
 
+// describe brings the call's record up to date with what is known of it.
+func (c *call) describe() *audit.Record {
+	r := &c.record
+	r.Agent, r.AgentID, r.Kind, r.Tool, r.Args = c.agent.Name, c.agent.ID, string(c.kind), c.name, c.args
+	if c.server != nil {
+		r.Server, r.ServerID = c.server.Name, c.server.ID
+	}
+	return r
+}
+
+// contain turns a panic into the failure of this call, which is still recorded
+// and answered. The panic's value may hold an argument, so only its stack is logged.
+func (c *call) contain(perform func() *outcome) (o *outcome) {
+	defer func() {
+		if recover() != nil {
+			c.Logf("internal error in a call: %s", debug.Stack())
+			o = failed("Steerholm had an internal error")
+		}
+	}()
+	return perform()
+}
+
 // perform resolves the name, decides, and forwards. It stops at the first refusal.
 func (c *call) perform() *outcome {
 	if refusal := c.read(); refusal != nil {
-		return refusal
-	}
-	if c.log.Ready() != nil {
-		refusal := failed("it was not sent, because the audit log cannot be written")
-		refusal.ended = ""
 		return refusal
 	}
 	if refusal := c.agent.presence.enter(c); refusal != nil {
@@ -120,6 +134,11 @@ func (c *call) perform() *outcome {
 	}
 	request, refusal := c.outgoing()
 	if refusal != nil {
+		return refusal
+	}
+	if c.log.Begin(c.describe()) != nil {
+		refusal := failed("it was not sent, because the audit log cannot be written")
+		refusal.ended = ""
 		return refusal
 	}
 	if err := c.agent.counters.Take(c.verdict.Limits, time.Now()); err != nil {

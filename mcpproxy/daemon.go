@@ -22,6 +22,7 @@ import (
 	"github.com/steerholm/holm/mcpproxy/internal/upstream"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
+	"github.com/steerholm/holm/svc/proc"
 )
 
 const (
@@ -47,17 +48,18 @@ type Options struct {
 
 type daemon struct {
 	Options
-	url      string
-	address  string
-	leaf     []byte // its TLS certificate
-	accepted atomic.Int64
-	loopback bool // the endpoint is bound to a loopback address
-	started  time.Time
-	closing  context.Context // ends when shutdown begins
-	shutDown context.CancelFunc
-	log      *audit.Log
-	signer   signer
-	host     upstream.Host
+	url         string
+	address     string
+	leaf        []byte // its TLS certificate
+	accepted    atomic.Int64
+	loopback    bool // the endpoint is bound to a loopback address
+	started     time.Time
+	closing     context.Context // ends when shutdown begins
+	shutDown    context.CancelFunc
+	log         *audit.Log
+	signer      signer
+	host        upstream.Host
+	connections connections
 
 	// Calls read these without a lock.
 	current atomic.Pointer[snapshot]
@@ -69,6 +71,9 @@ type daemon struct {
 
 // Serve runs a daemon until the context ends, and returns when its servers are gone.
 func Serve(ctx context.Context, options Options) error {
+	if err := proc.Conceal(); err != nil {
+		return fmt.Errorf("cannot hide the daemon's memory from other processes: %w", err)
+	}
 	certificate, err := LoadCertificate(options.Endpoint)
 	if err != nil {
 		return err
@@ -122,7 +127,7 @@ func Serve(ctx context.Context, options Options) error {
 
 // serveAgents returns when the daemon is closing and every call has been recorded.
 func (d *daemon) serveAgents(listener net.Listener) error {
-	var connections sync.WaitGroup
+	d.connections.all = map[net.Conn]*connection{}
 	server := &http.Server{
 		Handler:                      d,
 		ReadHeaderTimeout:            10 * time.Second,
@@ -131,14 +136,10 @@ func (d *daemon) serveAgents(listener net.Listener) error {
 		MaxHeaderBytes:               64 << 10,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(logWriter(d.Logf), "", 0),
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				connections.Add(1)
-				d.accepted.Add(1)
-			case http.StateClosed:
-				connections.Done()
-			}
+		ConnState:                    d.connections.changed,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			d.accepted.Add(1)
+			return d.connections.accept(ctx, conn)
 		},
 	}
 	served := make(chan error, 1)
@@ -160,7 +161,7 @@ func (d *daemon) serveAgents(listener net.Listener) error {
 	drain(drainTime / 4)
 	server.Close()
 	err := <-served
-	connections.Wait()
+	d.connections.open.Wait()
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

@@ -40,6 +40,10 @@ func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		turnAway(w, http.StatusUnauthorized, keyAdvice)
 		return
 	}
+	if !d.connections.claim(r, a.presence) {
+		turnAway(w, http.StatusTooManyRequests, fmt.Sprintf("This agent has reached Steerholm's limit of %d open connections.", maxConnections))
+		return
+	}
 	x := &exchange{daemon: d, http: r, out: newReply(w, r), agent: a}
 	switch r.Method {
 	case http.MethodPost:

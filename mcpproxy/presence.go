@@ -29,8 +29,9 @@ const (
 // A presence is what one agent has going on under one key. Whatever an agent
 // names, such as a request to cancel, is looked up only here, and within its session.
 type presence struct {
-	share     *wire.Budget
-	approvals gate.Approvals
+	share       *wire.Budget
+	approvals   gate.Approvals
+	connections int // guarded by the daemon's connections.mu
 
 	mu        sync.Mutex
 	ended     error // why nothing more may start

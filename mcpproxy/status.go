@@ -3,7 +3,9 @@ package mcpproxy
 import (
 	"os"
 	"slices"
+	"time"
 
+	"github.com/steerholm/holm/mcpproxy/audit"
 	"github.com/steerholm/holm/mcpproxy/control"
 )
 
@@ -17,6 +19,9 @@ func (d *daemon) status() *control.Status {
 	}
 	if err := d.log.Ready(); err != nil {
 		status.Problems = append(status.Problems, "all calls are refused, because the audit log cannot be written: "+err.Error())
+	}
+	if warning := audit.ReadDropped(d.Dir).Warning(time.Now()); warning != "" {
+		status.Problems = append(status.Problems, warning)
 	}
 	for id, s := range now.servers {
 		status.Servers[id] = s.link.Status()

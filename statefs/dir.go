@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 )
 
 // EnvDir is the environment variable that overrides the state directory.
@@ -32,19 +33,26 @@ const (
 	TokensDir   = "tokens"
 	DaemonLock  = "daemon.lock"
 	DaemonFile  = "daemon.json"
+	FlightFile  = "calls.inflight"
+	DroppedFile = "retention.json"
+	ChangesFile = "changes.jsonl"
 	AuditPrefix = "events-"
 )
 
 // owned matches the entries that are holm's to tighten. The directory may have
 // been chosen by the user and hold other things.
-var owned = []string{configFile, policyDir, path.Dir(schemaFile), writeLock, secretFile, BackupDir, clientsDir, CatalogDir, PinsDir, TokensDir, "daemon.*", "service.*", AuditPrefix + "*"}
+var owned = []string{
+	configFile, policyDir, path.Dir(schemaFile), writeLock, secretFile, BackupDir, clientsDir, CatalogDir, PinsDir, TokensDir, "daemon.*", "service.*",
+	FlightFile, DroppedFile, ChangesFile, AuditPrefix + "*",
+}
 
 // A Dir is an open state directory. Names within it are separated by "/".
 type Dir struct {
 	path string
 	root *os.Root
 	// fault, which only tests set, is asked before each operation that changes the disk.
-	fault func(operation, name string) error
+	fault   func(operation, name string) error
+	touched atomic.Bool
 }
 
 // Location returns the absolute path of this user's state directory.
@@ -70,6 +78,7 @@ func Open(location string) (*Dir, error) {
 		d.Close()
 		return nil, err
 	}
+	d.touched.Store(false) // marking a new directory changes nothing that the owner would call a change
 	return d, nil
 }
 

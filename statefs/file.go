@@ -82,6 +82,15 @@ func (d *Dir) Append(name string) (*os.File, error) {
 	return f, d.failed("write", name, err)
 }
 
+// OpenInPlace opens a file for reading and for writing anywhere in it, creating it if need be.
+func (d *Dir) OpenInPlace(name string) (*os.File, error) {
+	f, err := d.create(name, os.O_RDWR)
+	return f, d.failed("write", name, err)
+}
+
+// Touched reports whether a file has been replaced or removed through d.
+func (d *Dir) Touched() bool { return d.touched.Load() }
+
 // Open opens a file for reading.
 func (d *Dir) Open(name string) (*os.File, error) {
 	f, err := d.root.Open(name)
@@ -112,6 +121,9 @@ func (d *Dir) inSteps(name string, steps ...step) error {
 		}
 		if err := s.run(); err != nil {
 			return err
+		}
+		if s.operation == "rename" || s.operation == "remove" {
+			d.touched.Store(true)
 		}
 	}
 	return nil

@@ -46,7 +46,14 @@ type Server struct {
 	Timeout  string            `json:"timeout,omitempty"`
 	Protocol Era               `json:"protocol,omitempty"` // found by asking if empty
 	// Pin withholds new and changed tools until the owner trusts them.
-	Pin bool `json:"pin,omitempty"`
+	Pin     bool     `json:"pin,omitempty"`
+	Sandbox *Sandbox `json:"sandbox,omitempty"`
+}
+
+// A Sandbox holds the paths that a confined server may use, absolute and without links.
+type Sandbox struct {
+	Read  []string `json:"read,omitempty"`
+	Write []string `json:"write,omitempty"`
 }
 
 // Silence returns how long a call may go without progress.
@@ -76,6 +83,8 @@ func (s Server) Check() error {
 		return errors.New(`a stdio server needs a "command" and no "url"`)
 	case s.Type == HTTP && (s.URL == "" || s.Command != ""):
 		return errors.New(`an http server needs a "url" and no "command"`)
+	case s.Type == HTTP && s.Sandbox != nil, s.Type == Stdio && len(s.Headers) > 0:
+		return errors.New(`"sandbox" is for a stdio server, and "headers" for an http one`)
 	case s.Protocol != "" && s.Protocol != Legacy && s.Protocol != Modern:
 		return errors.New(`"protocol" must be "legacy" or "modern", or be left out`)
 	}

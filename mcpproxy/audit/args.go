@@ -12,6 +12,8 @@ const (
 	minValueSize     = 24 // no value is cut shorter; arguments are left out instead
 	summarySize      = 200
 	summaryValueSize = 80
+	// maxRescan bounds the work on a value that is both large and deep, as each level reads it again.
+	maxRescan = 32 << 20
 	// MoreArgs stands in "truncated" for the arguments that were left out.
 	MoreArgs = ellipsis
 )
@@ -22,19 +24,30 @@ type arg struct {
 	value []byte // JSON; if it is longer than a record, only its beginning
 }
 
+// encodeArgs returns "args_summary", "args" and "truncated" in at most room bytes.
+func encodeArgs(members wire.Object, room int) []byte {
+	args := maskArgs(members)
+	b := make([]byte, 0, min(size(args, maxRecordSize)+summarySize, maxRecordSize))
+	b = appendClipped(append(b, `,"args_summary":`...), summarize(args), maxTextSize)
+	return appendArgs(b, args, room-len(b))
+}
+
 func maskArgs(members wire.Object) []arg {
 	args := make([]arg, min(len(members), maxRecordSize/len(`"":0,`)))
 	for i := range args {
 		name := members[i].Name()
-		args[i] = arg{clip(keys.Mask(name), maxArgNameSize), appendMasked(nil, name, members[i].Value)}
+		args[i] = arg{clip(keys.Mask(name), maxArgNameSize), appendMasked(nil, name, members[i].Value, 0)}
 	}
 	return args
 }
 
 // appendMasked appends the value of a member, and stops once b is too long for a record.
-func appendMasked(b []byte, name string, v wire.Value) []byte {
+func appendMasked(b []byte, name string, v wire.Value, depth int) []byte {
 	if keys.NamesSecret(name) && v.Kind() > wire.KindBool {
 		return wire.AppendString(b, keys.Masked)
+	}
+	if v.Kind() >= wire.KindArray && depth*len(v) > maxRescan {
+		return append(b, strings.Repeat(" ", maxRecordSize+1)...) // which has it cut here
 	}
 	switch v.Kind() {
 	case wire.KindString:
@@ -48,7 +61,7 @@ func appendMasked(b []byte, name string, v wire.Value) []byte {
 	case wire.KindArray:
 		b = append(b, '[')
 		for element := range v.Elements() {
-			if b = append(appendMasked(b, "", element), ','); len(b) > maxRecordSize {
+			if b = append(appendMasked(b, "", element, depth+1), ','); len(b) > maxRecordSize {
 				return b
 			}
 		}
@@ -56,8 +69,8 @@ func appendMasked(b []byte, name string, v wire.Value) []byte {
 	case wire.KindObject:
 		b = append(b, '{')
 		for _, m := range v.Object() {
-			b = append(appendMasked(b, "", m.Key), ':')
-			if b = append(appendMasked(b, m.Name(), m.Value), ','); len(b) > maxRecordSize {
+			b = append(appendMasked(b, "", m.Key, depth+1), ':')
+			if b = append(appendMasked(b, m.Name(), m.Value, depth+1), ','); len(b) > maxRecordSize {
 				return b
 			}
 		}

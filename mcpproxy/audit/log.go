@@ -1,92 +1,86 @@
 package audit
 
 import (
-	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/hex"
 	"errors"
-	"fmt"
-	"io"
 	"os"
+	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/steerholm/holm/statefs"
 )
 
 const (
-	maxFileSize = 10_000_000
-	fileSuffix  = ".jsonl"
-	// maxBacklog bounds the records that wait for a disk that has failed.
-	maxBacklog = 16 << 20
-	pruneEvery = time.Hour
+	// maxQueue bounds the records that wait for a disk that has failed.
+	maxQueue = 16 << 20
+	// maxWrite bounds the records that are written at one time.
+	maxWrite = 256 << 10
+	// reserveStep is how much more disk space is claimed when some is needed.
+	reserveStep = 256 << 10
 )
 
 // A Log is the audit log, open for writing. Only the daemon has one. Records
 // are written but not synced: they survive the daemon's death, and a power cut
 // may take the last few seconds.
 type Log struct {
-	dir     *statefs.Dir
-	failing atomic.Bool // there is a backlog
+	dir    *statefs.Dir
+	pruner pruner
 
-	mu        sync.Mutex
-	retention statefs.Retention
-	file      *os.File // nil after a failure
-	number    int
-	size      int64
-	first     time.Time // of the file's first record
-	pruned    time.Time
-	backlog   []byte // whole lines that could not be written
+	mu       sync.Mutex
+	flights  flights
+	queue    []byte // whole lines without "prev" that are not yet written
+	chained  []byte // scratch space for lines with it
+	head     link
+	trouble  error    // the last failure, until something has been written again
+	file     *os.File // nil after a failure
+	number   int
+	size     int64
+	reserved int64     // the file has disk space up to here
+	first    time.Time // of the file's first record
+	rolled   bool      // since the last pruning
+	traffic  traffic
 }
 
-func fileName(number int) string {
-	return fmt.Sprintf("%s%06d%s", statefs.AuditPrefix, number, fileSuffix)
-}
-
-// fileNumbers returns the numbers of the log's files, oldest first.
-func fileNumbers(dir *statefs.Dir) (numbers []int, err error) {
-	entries, err := dir.List(".")
-	for _, entry := range entries {
-		digits := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), statefs.AuditPrefix), fileSuffix)
-		if n, err := strconv.Atoi(digits); err == nil && n > 0 && entry.Name() == fileName(n) {
-			numbers = append(numbers, n)
-		}
-	}
-	slices.Sort(numbers)
-	return numbers, err
-}
-
-// Open opens the newest file of the log.
+// Open opens the log, and records the calls that were in flight when a daemon was killed.
 func Open(dir *statefs.Dir, retention statefs.Retention) (*Log, error) {
 	numbers, err := fileNumbers(dir)
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{dir: dir, retention: retention, number: slices.Max(append(numbers, 1))}
-	return l, l.open()
+	l := &Log{dir: dir, pruner: pruner{dir: dir, retention: retention}, number: slices.Max(append(numbers, 1))}
+	for _, number := range slices.Backward(numbers) {
+		if line, err := lastLine(dir, number); err != nil {
+			return nil, err
+		} else if line != nil {
+			l.head = linkTo(line)
+			break
+		}
+	}
+	if l.queue, err = l.flights.open(dir, numbers); err != nil {
+		return nil, err
+	}
+	// On a full disk the daemon starts all the same, and says why it refuses calls.
+	l.flush()
+	return l, nil
 }
 
-// open opens the current file. If a crash tore its last line, it ends that line.
-func (l *Log) open() error {
-	f, err := l.dir.Append(fileName(l.number))
-	if err != nil {
+func (l *Log) open() (err error) {
+	if l.file != nil {
+		return nil
+	}
+	if l.file, l.size, err = openLines(l.dir, fileName(l.number)); err != nil {
 		return err
 	}
-	size, err := f.Seek(0, io.SeekEnd)
-	last := []byte{'\n'}
-	if f.ReadAt(last, size-1); err == nil && last[0] != '\n' {
-		_, err = f.WriteString("\n")
-		size++
-	}
-	if err != nil {
-		return errors.Join(err, f.Close())
-	}
-	line, _ := bufio.NewReader(io.NewSectionReader(f, 0, size)).ReadBytes('\n')
-	first, _ := parseEntry(line)
-	l.file, l.size, l.first = f, size, first.Time
-	return nil
+	l.reserved, l.first = 0, time.Time{}
+	return eachLine(l.dir, fileName(l.number), func(line []byte) bool {
+		first, _ := parseEntry(line)
+		l.first = first.Time
+		return false
+	})
 }
 
 func (l *Log) closeFile() error {
@@ -94,136 +88,187 @@ func (l *Log) closeFile() error {
 	if l.file = nil; f == nil {
 		return nil
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return f.Close()
 }
 
 var lines = sync.Pool{New: func() any { return new([]byte) }}
 
-// Write adds a record. If that fails the record is kept, to be written as soon
-// as the disk allows, and until then Ready fails.
-func (l *Log) Write(r *Record) error {
+// Begin notes a call that is about to be sent, so that it is recorded even if
+// the daemon is killed. If that fails, the call must not be sent. Either way
+// the record is then completed and given to Write.
+func (l *Log) Begin(r *Record) (err error) {
+	l.mu.Lock()
+	if err = l.ready(); err == nil {
+		r.flight = l.flights.take()
+	}
+	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	line := lines.Get().(*[]byte)
 	defer lines.Put(line)
+	r.Decision, r.Result = Allowed, Unknown
 	*line = r.appendLine((*line)[:0])
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	err := l.flush()
-	if err == nil {
-		err = l.write(*line)
-	}
-	if err != nil {
-		// Calls that ran come first: no new one starts while the log is failing.
-		if len(l.backlog) < maxBacklog || r.Result != "" {
-			l.backlog = append(l.backlog, *line...)
-		}
-		l.failing.Store(true)
+	if err = l.flights.note(r.flight, *line); err != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.trouble = err
 	}
 	return err
 }
 
 // Ready says why a call that started now could not be recorded.
 func (l *Log) Ready() error {
-	if !l.failing.Load() {
-		return nil
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.flush()
+	return l.ready()
 }
 
+// ready claims disk space for one more call beside those in flight, so that a
+// disk that fills stops calls before they run, and not their records after.
+func (l *Log) ready() error {
+	if l.trouble != nil || l.file == nil {
+		if l.trouble = cmp.Or(l.flush(), l.flights.probe()); l.trouble != nil {
+			return l.trouble
+		}
+	}
+	if need := l.size + int64(l.flights.busy+1)*slotSize; need > l.reserved {
+		if l.trouble = statefs.Reserve(l.file, l.size, need+reserveStep); l.trouble == nil {
+			l.reserved = need + reserveStep
+		}
+	}
+	return l.trouble
+}
+
+// Write adds a record. If that fails the record is kept, to be written as soon
+// as the disk allows, and until then Begin fails.
+func (l *Log) Write(r *Record) error {
+	line := lines.Get().(*[]byte)
+	defer lines.Put(line)
+	*line = r.appendLine((*line)[:0])
+
+	l.mu.Lock()
+	// Calls that ran are always kept, and no new one starts while the disk fails.
+	if len(l.queue) < maxQueue || r.flight != nil {
+		l.queue = append(l.queue, *line...)
+	}
+	l.flights.land(r.flight)
+	l.traffic.add(r, len(*line))
+	if l.flights.busy > len(l.flights.landed) {
+		// Other calls are ending about now, and one write can take all their records.
+		l.mu.Unlock()
+		runtime.Gosched()
+		l.mu.Lock()
+	}
+	err := l.flush()
+	rolled := l.rolled
+	l.mu.Unlock()
+	if rolled {
+		l.prune(time.Now())
+	}
+	return err
+}
+
+// flush writes the queue.
 func (l *Log) flush() error {
-	for len(l.backlog) > 0 {
-		n := slices.Index(l.backlog, '\n') + 1
-		if err := l.write(l.backlog[:n]); err != nil {
-			return err
-		}
-		if l.backlog = l.backlog[n:]; len(l.backlog) == 0 {
-			l.backlog = nil
-			l.failing.Store(false)
-		}
+	err := l.open()
+	for len(l.queue) > 0 && err == nil {
+		err = l.writeSome()
 	}
-	return nil
-}
-
-func (l *Log) write(line []byte) error {
-	if l.file == nil {
-		if err := l.open(); err != nil {
-			return err
-		}
-	}
-	if l.size+int64(len(line)) > maxFileSize {
-		if err := l.roll(); err != nil {
-			return err
-		}
-	}
-	if _, err := l.file.Write(line); err != nil {
-		l.file.Truncate(l.size) // or else open ends the torn line
-		l.closeFile()
+	if err != nil {
+		l.trouble = err
 		return err
 	}
-	if l.size += int64(len(line)); l.first.IsZero() {
-		l.first = time.Now()
+	if l.flights.release(); cap(l.queue) > maxWrite {
+		l.queue = nil
 	}
 	return nil
+}
+
+// writeSome chains and writes the records at the front of the queue, or else starts the next file.
+func (l *Log) writeSome() error {
+	out, head, rest := l.chained[:0], l.head, l.queue
+	for len(rest) > 0 && len(out) < maxWrite {
+		end := bytes.IndexByte(rest, '\n') + 1
+		next := appendChained(out, rest[:end], head)
+		if l.size+int64(len(next)) > maxFileSize {
+			break
+		}
+		out, head, rest = next, linkTo(next[len(out):len(next)-1]), rest[end:]
+	}
+	if l.chained = out; len(out) == 0 {
+		return l.roll()
+	}
+	if _, err := l.file.Write(out); err != nil {
+		l.file.Truncate(l.size)
+		return errors.Join(err, l.closeFile())
+	}
+	if l.first.IsZero() {
+		l.first = time.Now()
+	}
+	l.size, l.head, l.queue = l.size+int64(len(out)), head, append(l.queue[:0], rest...)
+	return nil
+}
+
+// appendChained appends a line with "prev" as its last member.
+func appendChained(out, line []byte, prev link) []byte {
+	out = append(out, line[:len(line)-len("}\n")]...)
+	if prev == (link{}) {
+		return append(out, `,"prev":null}`+"\n"...)
+	}
+	return append(hex.AppendEncode(append(out, `,"prev":"`...), prev[:]), "\"}\n"...)
 }
 
 func (l *Log) roll() error {
-	l.file.Close()
-	l.file = nil
-	l.number++
-	if err := l.open(); err != nil {
-		return err
-	}
-	l.prune(time.Now())
-	return nil
+	l.closeFile()
+	l.flights.sweep()
+	l.number, l.rolled = l.number+1, true
+	return l.open()
 }
 
-// Maintain applies a retention, and starts a new file if the current one has
-// been moved or deleted. The daemon calls it every second.
+// Maintain applies a retention, starts a new file if the current one has been
+// moved or deleted, and tries a failed disk again. The daemon calls it every second.
 func (l *Log) Maintain(retention statefs.Retention, now time.Time) {
+	due := l.pruner.due(retention, now)
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	if l.file != nil {
 		named, _ := l.dir.Stat(fileName(l.number))
-		if held, _ := l.file.Stat(); !os.SameFile(named, held) {
-			l.closeFile()
-			l.number++
+		held, _ := l.file.Stat()
+		// A quiet log would keep its old records for ever if it rolled only when full.
+		if !os.SameFile(named, held) || due && !l.first.IsZero() && expired(retention, l.first, now) {
+			l.roll()
 		}
 	}
-	l.flush()
-	if retention == l.retention && now.Sub(l.pruned) < pruneEvery {
-		return
+	if l.flush() == nil {
+		l.flights.sweep()
 	}
-	l.retention = retention
-	// A quiet log would otherwise keep its old records for ever.
-	if l.file != nil && !l.first.IsZero() && l.expired(l.first, now) {
-		l.roll()
+	due = due || l.rolled
+	l.mu.Unlock()
+	if due {
+		l.prune(now)
 	}
-	l.prune(now)
 }
 
-func (l *Log) expired(t, now time.Time) bool {
-	return l.retention.MaxAgeDays > 0 && now.Sub(t).Hours()/24 > float64(l.retention.MaxAgeDays)
-}
-
-// prune deletes the oldest files, but never the current one. One that cannot be
-// deleted is tried again the next time. The zero retention deletes nothing.
+// prune does its slow work outside the lock that calls need.
 func (l *Log) prune(now time.Time) {
-	l.pruned = now
-	numbers, _ := fileNumbers(l.dir)
-	for i, number := range numbers {
-		info, err := l.dir.Stat(fileName(number))
-		surplus := l.retention.MaxFiles > 0 && len(numbers)-i > l.retention.MaxFiles
-		if err == nil && number < l.number && (surplus || l.expired(info.ModTime(), now)) {
-			l.dir.Remove(fileName(number))
-		}
+	l.mu.Lock()
+	current, flood := l.number, l.traffic.flood(now)
+	if len(l.queue) == 0 {
+		l.flights.sweep()
 	}
+	l.rolled = false
+	l.mu.Unlock()
+	l.pruner.prune(current, flood, now)
 }
 
 // Close writes what it still can, and syncs the file.
 func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return errors.Join(l.flush(), l.closeFile())
+	err := l.flush()
+	if err == nil {
+		l.flights.sweep()
+		err = l.file.Sync()
+	}
+	return errors.Join(err, l.closeFile(), l.flights.file.Close())
 }

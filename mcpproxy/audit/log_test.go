@@ -67,13 +67,14 @@ func (f fixture) expect(calls string, files ...int) {
 }
 
 func TestRotation(t *testing.T) {
-	padding := strings.Repeat(" ", maxFileSize-2*len(line("b")))
+	chained := len(appendChained(nil, []byte(line("c")), linkTo(nil)))
+	padding := strings.Repeat(" ", maxFileSize-len(line("b"))-chained)
 	l := open(t, statefs.Retention{MaxFiles: 2}, line("a"), padding+line("b"))
 	must(t, l.Write(call("c")))
 	l.expect("abc", 1, 2)
 	must(t, l.Write(call("d")))
 	l.expect("bcd", 2, 3)
-	if files, size, err := Usage(l.dir); files != 2 || size != int64(maxFileSize+len(line("d"))) {
+	if files, size, err := Usage(l.dir); files != 2 || size != int64(maxFileSize+chained) {
 		t.Errorf("%d files of %d bytes, %v", files, size, err)
 	}
 }
@@ -113,15 +114,15 @@ func TestDeletedFileIsReplaced(t *testing.T) {
 func TestFailingDisk(t *testing.T) {
 	l := open(t, keepFive, line("a"))
 	// The open file fails, and so does opening it again.
-	path := l.dir.Path(fileName(1))
-	must(t, errors.Join(l.Ready(), l.file.Close(), os.Rename(path, path+"~"), os.Mkdir(path, 0o700)))
-	if l.Write(call("b")) == nil || l.Write(&Record{Tool: "c", Decision: Denied}) == nil || l.Ready() == nil {
+	path, ran := l.dir.Path(fileName(1)), call("d")
+	must(t, errors.Join(l.Begin(ran), l.file.Close(), os.Rename(path, path+"~"), os.Mkdir(path, 0o700)))
+	if l.Write(call("b")) == nil || l.Write(&Record{Tool: "c", Decision: Denied}) == nil || l.Ready() == nil || l.Begin(call("y")) == nil {
 		t.Error("a failure was not reported")
 	}
 	// Once the backlog is full, only calls that ran are added.
-	l.backlog = append(l.backlog, bytes.Repeat([]byte(strings.Repeat(" ", 1<<20-1)+"\n"), maxBacklog>>20)...)
+	l.queue = append(l.queue, bytes.Repeat([]byte(strings.Repeat(" ", 1<<20-1)+"\n"), maxQueue>>20)...)
 	l.Write(&Record{Tool: "x", Decision: Denied})
-	l.Write(call("d"))
+	l.Write(ran)
 	must(t, errors.Join(os.Remove(path), os.Rename(path+"~", path), l.Ready(), l.Write(call("e"))))
 	l.expect("abcde", 1, 2)
 }

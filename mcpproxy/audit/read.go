@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -16,11 +15,7 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
-const (
-	followEvery = 200 * time.Millisecond
-	// maxReadSize bounds how much of one file is read, should something else have enlarged it.
-	maxReadSize = 64 << 20
-)
+const followEvery = 200 * time.Millisecond
 
 // An Entry is a record that has been read back. What is null in it is empty.
 type Entry struct {
@@ -99,23 +94,15 @@ func (e Entry) Arguments(wanted func(name string, nested bool) bool) (args wire.
 func Scan(dir *statefs.Dir, agentID string, since time.Time, visit func(Entry)) error {
 	numbers, err := fileNumbers(dir)
 	for _, number := range numbers {
-		f, err := dir.Open(fileName(number))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		lines := bufio.NewScanner(f)
-		for lines.Buffer(make([]byte, 64<<10), maxReadSize); lines.Scan(); {
-			if !bytes.Contains(lines.Bytes(), []byte(agentID)) {
-				continue
-			}
-			if e, ok := parseEntry(lines.Bytes()); ok && e.AgentID == agentID && !e.Time.Before(since) {
-				visit(e)
-			}
-		}
-		if err := errors.Join(lines.Err(), f.Close()); err != nil {
-			return err
+		if err == nil {
+			err = eachLine(dir, fileName(number), func(line []byte) bool {
+				if bytes.Contains(line, []byte(agentID)) {
+					if e, ok := parseEntry(line); ok && e.AgentID == agentID && !e.Time.Before(since) {
+						visit(e)
+					}
+				}
+				return true
+			})
 		}
 	}
 	return err
@@ -212,15 +199,4 @@ func Follow(ctx context.Context, dir *statefs.Dir, at Position, show func(Entry)
 		case <-time.After(followEvery):
 		}
 	}
-}
-
-// Usage returns how many files the log has, and their size in bytes.
-func Usage(dir *statefs.Dir) (files int, size int64, err error) {
-	numbers, err := fileNumbers(dir)
-	for _, number := range numbers {
-		if info, err := dir.Stat(fileName(number)); err == nil {
-			files, size = files+1, size+info.Size()
-		}
-	}
-	return files, size, err
 }

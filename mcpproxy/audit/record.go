@@ -29,13 +29,16 @@ const (
 	OK        Result = "ok"
 	Error     Result = "error"
 	Cancelled Result = "cancelled"
+	Unknown   Result = "unknown" // the daemon was killed while the call was in flight
 )
 
 const (
-	maxRecordSize = 8<<10 - 128 // with room for what is added on writing
+	maxRecordSize = 8<<10 - 128 // with room for "prev"
 	maxNameSize   = 256
 	maxTextSize   = 1024
-	timeLayout    = "2006-01-02T15:04:05.000Z"
+	// outcomeSize is the most that "decision", "reason", "result", "latency_ms" and "call_id" take.
+	outcomeSize = maxTextSize + 160
+	timeLayout  = "2006-01-02T15:04:05.000Z"
 )
 
 // A Record describes one call. An empty string is written as null.
@@ -50,37 +53,43 @@ type Record struct {
 	Reason           string
 	Result           Result
 	Args             wire.Object
+
+	flight  *flight // set by Begin
+	encoded []byte  // Args as they are written, once they have been
 }
 
 // appendLine appends the record, masked and cut to size, and a line feed.
 func (r *Record) appendLine(b []byte) []byte {
 	start := len(b)
 	b = append(r.Start.UTC().AppendFormat(append(b, `{"ts":"`...), timeLayout), '"')
-	for _, field := range [...]struct {
-		key, text string
-		limit     int
-	}{
-		{"agent", r.Agent, maxNameSize}, {"agent_id", r.AgentID, maxNameSize},
-		{"server", r.Server, maxNameSize}, {"server_id", r.ServerID, maxNameSize},
-		{"kind", r.Kind, maxNameSize}, {"tool", r.Tool, maxTextSize},
-		{"decision", string(r.Decision), maxNameSize}, {"reason", r.Reason, maxTextSize},
-		{"result", string(r.Result), maxNameSize},
-	} {
-		b = append(append(append(b, `,"`...), field.key...), `":`...)
-		if field.text == "" {
-			b = append(b, "null"...)
-		} else {
-			b = appendClipped(b, keys.Mask(field.text), field.limit)
-		}
+	b = appendText(b, "agent", r.Agent, maxNameSize)
+	b = appendText(b, "agent_id", r.AgentID, maxNameSize)
+	b = appendText(b, "server", r.Server, maxNameSize)
+	b = appendText(b, "server_id", r.ServerID, maxNameSize)
+	b = appendText(b, "kind", r.Kind, maxNameSize)
+	b = appendText(b, "tool", r.Tool, maxTextSize)
+	if r.encoded == nil {
+		r.encoded = encodeArgs(r.Args, maxRecordSize-outcomeSize-(len(b)-start))
 	}
-	b = append(b, `,"latency_ms":`...)
-	b = strconv.AppendFloat(b, float64(r.Latency.Microseconds())/1000, 'f', -1, 64)
-
-	args := maskArgs(r.Args)
-	b = appendClipped(append(b, `,"args_summary":`...), summarize(args), maxTextSize)
-	b = appendArgs(b, args, maxRecordSize-(len(b)-start))
-	wire.Flatten(b[start:])
+	b = appendText(b, "decision", string(r.Decision), maxNameSize)
+	b = appendText(b, "reason", r.Reason, maxTextSize)
+	b = appendText(b, "result", string(r.Result), maxNameSize)
+	if b = append(b, `,"latency_ms":`...); r.Result == Unknown {
+		b = append(b, "null"...)
+	} else {
+		b = strconv.AppendFloat(b, float64(r.Latency.Microseconds())/1000, 'f', -1, 64)
+	}
+	if b = append(b, r.encoded...); r.flight != nil {
+		b = append(strconv.AppendUint(append(b, `,"call_id":"`...), r.flight.id, 16), '"')
+	}
 	return append(b, "}\n"...)
+}
+
+func appendText(b []byte, key, text string, limit int) []byte {
+	if b = append(append(append(b, `,"`...), key...), `":`...); text == "" {
+		return append(b, "null"...)
+	}
+	return appendClipped(b, keys.Mask(text), limit)
 }
 
 const ellipsis = "…"

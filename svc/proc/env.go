@@ -28,6 +28,10 @@ func (s Spec) environment() []string {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
 		return !slices.Contains(harmless, name) && !strings.HasPrefix(name, "LC_") && !strings.HasPrefix(name, "XDG_")
 	})
+	if box := s.Sandbox; box != nil { // the user's own folders are out of its reach
+		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "XDG_") })
+		env = append(env, "HOME="+box.home(), "TMPDIR="+box.temp(), "TMP="+box.temp(), "TEMP="+box.temp())
+	}
 	env = append(env, "PATH="+s.searchPath())
 	for name, value := range s.Env {
 		env = append(env, name+"="+value)
@@ -49,6 +53,9 @@ func (s Spec) searchPath() string {
 func (s Spec) WorkDir() string {
 	if s.Dir != "" {
 		return s.Dir
+	}
+	if s.Sandbox != nil {
+		return s.Sandbox.home()
 	}
 	if home, err := os.UserHomeDir(); err == nil && isDir(home) {
 		return home

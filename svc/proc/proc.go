@@ -18,6 +18,7 @@ type Spec struct {
 	Path    string // the PATH to search and pass on; the daemon's if empty
 	Dir     string // the home directory if empty
 	Env     map[string]string
+	Sandbox *Sandbox
 }
 
 // A Process is a running server. Its owner reads Stdout and Stderr to their
@@ -27,8 +28,8 @@ type Process struct {
 	// Exited is closed once the process itself has ended.
 	Exited chan struct{}
 
-	cmd  *exec.Cmd
-	tree tree
+	tree    *tree
+	outcome string
 }
 
 // Start starts a process.
@@ -37,7 +38,16 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if spec.Sandbox != nil {
+		if err := spec.Sandbox.prepare(); err != nil {
+			return nil, err
+		}
+	}
 	file, err := spec.Find(words[0])
+	var confine []access
+	if err == nil && spec.Sandbox != nil {
+		confine, err = spec.accesses(file, words)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -47,41 +57,36 @@ func Start(spec Spec) (*Process, error) {
 	errR, errW, errErr := os.Pipe()
 	defer closeAll(inR, outW, errW)
 	p := &Process{Stdin: inW, Stdout: outR, Stderr: errR, Exited: make(chan struct{})}
-	p.cmd = &exec.Cmd{Path: file, Args: words, Dir: spec.WorkDir(), Env: spec.environment(), Stdin: inR, Stdout: outW, Stderr: errW}
+	cmd := &exec.Cmd{Path: file, Args: words, Dir: spec.WorkDir(), Env: spec.environment(), Stdin: inR, Stdout: outW, Stderr: errW}
 	if err = errors.Join(inErr, outErr, errErr); err == nil {
-		p.tree, err = startTree(p.cmd)
+		p.tree, err = startTree(cmd, confine)
 	}
 	if err != nil {
 		closeAll(inW, outR, errR)
 		return nil, err
 	}
 	go func() {
-		p.cmd.Wait()
+		p.outcome = p.tree.wait()
 		close(p.Exited)
 	}()
 	return p, nil
 }
 
 // Outcome says how the process ended, once it has.
-func (p *Process) Outcome() string { return p.cmd.ProcessState.String() }
+func (p *Process) Outcome() string { return p.outcome }
 
 // Stop ends the process and all that it started, gently at first, and returns
 // when it has exited.
 func (p *Process) Stop() {
 	p.tree.survey()
 	p.Stdin.Close()
-	p.await()
-	p.tree.terminate()
-	p.await()
-	p.tree.kill()
-	<-p.Exited
-}
-
-func (p *Process) await() {
 	select {
 	case <-p.Exited:
 	case <-time.After(grace):
 	}
+	p.tree.end()
+	<-p.Exited
+	p.tree.close()
 }
 
 func closeAll(files ...*os.File) {

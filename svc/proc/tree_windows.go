@@ -13,18 +13,21 @@ import (
 
 // A tree is a job object, which ends all its processes when its last handle
 // closes, also if the daemon is killed.
-type tree struct{ job windows.Handle }
+type tree struct {
+	job windows.Handle
+	cmd *exec.Cmd
+}
 
 // startTree starts the process suspended, so that it cannot start another
 // before it is in the job.
-func startTree(cmd *exec.Cmd) (tree, error) {
+func startTree(cmd *exec.Cmd, _ []access) (*tree, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW}
 	if err := wrapBatch(cmd); err != nil {
-		return tree{}, err
+		return nil, err
 	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
-		return tree{}, err
+		return nil, err
 	}
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
@@ -41,9 +44,9 @@ func startTree(cmd *exec.Cmd) (tree, error) {
 	}
 	if err != nil {
 		windows.CloseHandle(job)
-		return tree{}, err
+		return nil, err
 	}
-	return tree{job}, nil
+	return &tree{job, cmd}, nil
 }
 
 // wrapBatch has a batch file run by the system's own cmd.exe, whatever COMSPEC says.
@@ -94,12 +97,20 @@ func resume(threadID uint32) error {
 }
 
 // survey has nothing to do: no process can leave the job.
-func (t tree) survey() {}
+func (t *tree) survey() {}
 
-func (t tree) terminate() { windows.TerminateJobObject(t.job, 1) }
+func (t *tree) wait() (outcome string) {
+	t.cmd.Wait()
+	return t.cmd.ProcessState.String()
+}
 
-// kill waits for the job to be empty, because a process that was told to end still holds its files for a moment.
-func (t tree) kill() {
+func (t *tree) end() { windows.TerminateJobObject(t.job, 1) }
+
+// Conceal has nothing to do here: a user's processes can always read each other.
+func Conceal() error { return nil }
+
+// close waits for the job to be empty, because a process that was told to end still holds its files for a moment.
+func (t *tree) close() {
 	defer windows.CloseHandle(t.job)
 	var usage struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		_               [4]int64

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -89,8 +90,19 @@ func (c *conn) background(task func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() == nil {
-		c.tasks.Go(task)
+		c.tasks.Go(func() { c.contain(task) })
 	}
+}
+
+// contain turns a panic over something that a server sent into the end of that server's conn alone.
+func (c *conn) contain(task func()) {
+	defer func() {
+		if recover() != nil {
+			c.server.host.Logf("server %s: internal error: %s", c.settings.Name, debug.Stack())
+			c.fail(errors.New("holm had an internal error on its connection"))
+		}
+	}()
+	task()
 }
 
 func (c *conn) close() {

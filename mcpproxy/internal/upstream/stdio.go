@@ -43,7 +43,15 @@ type outgoing struct {
 
 func startStdio(c *conn) error {
 	s := c.settings
-	process, err := proc.Start(proc.Spec{Command: s.Command, Path: s.Path, Dir: s.Cwd, Env: s.Env})
+	spec := proc.Spec{Command: s.Command, Path: s.Path, Dir: s.Cwd, Env: s.Env}
+	if s.Sandbox != nil {
+		private, err := proc.PrivateDir(s.ID)
+		if err != nil {
+			return err
+		}
+		spec.Sandbox = &proc.Sandbox{Read: s.Sandbox.Read, Write: s.Sandbox.Write, Private: private, Never: c.server.host.Dir.Path(".")}
+	}
+	process, err := proc.Start(spec)
 	if err != nil {
 		return err
 	}
@@ -58,8 +66,8 @@ func startStdio(c *conn) error {
 func (t *stdioTransport) run() {
 	defer close(t.ended)
 	p := t.process
-	read, written := spawn(t.read), spawn(t.write)
-	drained := spawn(func() { io.Copy(&t.conn.stderr, p.Stderr) })
+	read, written := t.spawn(t.read), t.spawn(t.write)
+	drained := t.spawn(func() { io.Copy(&t.conn.stderr, p.Stderr) })
 	select {
 	case <-p.Exited:
 	case <-read:
@@ -81,11 +89,11 @@ func (t *stdioTransport) run() {
 	<-drained
 }
 
-func spawn(task func()) <-chan struct{} {
+func (t *stdioTransport) spawn(task func()) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		task()
+		t.conn.contain(task)
 	}()
 	return done
 }

@@ -14,6 +14,10 @@ import (
 // MaxDepth is how deeply arrays and objects may nest.
 const MaxDepth = 256
 
+// maxKeys bounds the members of an object that holm may have to hold apart,
+// each of which takes several times the memory of its text.
+const maxKeys = 100_000
+
 // Parse checks that data is one JSON value in UTF-8 in which no object repeats
 // a key. Parsers disagree on which of two keys counts, so holm could not know
 // what a server would see.
@@ -103,9 +107,12 @@ func (s *scanner) container(object bool, depth int) error {
 		closer = '}'
 	}
 	s.at++
-	for first := true; s.peek() != closer; first = false {
-		if !first && !s.take(',') {
+	for n := 0; s.peek() != closer; n++ {
+		if n > 0 && !s.take(',') {
 			return s.fail("expected a comma")
+		}
+		if object && n >= maxKeys && depth <= 2 || len(s.keys) > maxKeys {
+			return fmt.Errorf("a JSON object has more than the limit of %d keys", maxKeys)
 		}
 		if object {
 			if err := s.key(); err != nil {

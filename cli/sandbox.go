@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/statefs"
+	"github.com/steerholm/holm/svc/proc"
+)
+
+var sandboxFlags = []flags.Flag{
+	{Name: "sandbox", Help: "confine the command to system folders, its own program and the paths below (Linux)"},
+	{Name: "read", Value: "PATH", Repeat: true, Help: "a file or folder that the sandbox can read"},
+	{Name: "write", Value: "PATH", Repeat: true, Help: "a file or folder that the sandbox can read and change"},
+}
+
+// applySandbox adds paths to a server's sandbox. One that is given again gets its new access.
+func (in *invocation) applySandbox(s *statefs.Server) error {
+	switch {
+	case in.Has("no-sandbox") && in.hasAny(sandboxFlags...):
+		return usagef("give --no-sandbox without --sandbox, --read and --write")
+	case in.Has("no-sandbox") || s.Type == statefs.HTTP && !in.hasAny(sandboxFlags...):
+		s.Sandbox = nil
+		return nil
+	case !in.hasAny(sandboxFlags...):
+		return nil
+	case s.Type == statefs.HTTP:
+		return usagef("--sandbox, --read and --write are for a server with a --command")
+	case s.Sandbox == nil && !in.Has("sandbox"):
+		return usagef("--read and --write need --sandbox")
+	case runtime.GOOS != "linux":
+		warnf("the sandbox needs Linux, so this server will not start here")
+	}
+	if err := in.open(); err != nil {
+		return err
+	}
+	box := withoutPath(s.Sandbox, "")
+	for i, path := range slices.Concat(in.All("read"), in.All("write")) {
+		real, err := realPath(path)
+		if err != nil {
+			return failf("the sandbox cannot be given %s: there is no such file or folder", quote(path))
+		}
+		if err := (&proc.Sandbox{Never: in.dir.Path(".")}).Check(real); err != nil {
+			return failf("%v", err).withHint("name the folders that the server needs")
+		}
+		if box = withoutPath(box, real); i < len(in.All("read")) {
+			box.Read = append(box.Read, real)
+		} else {
+			box.Write = append(box.Write, real)
+		}
+	}
+	s.Sandbox = box
+	return nil
+}
+
+// withoutPath returns a copy of a sandbox, which may be nil, that lacks a path.
+func withoutPath(box *statefs.Sandbox, path string) *statefs.Sandbox {
+	if box == nil {
+		return new(statefs.Sandbox)
+	}
+	is := func(other string) bool { return other == path }
+	return &statefs.Sandbox{Read: slices.DeleteFunc(slices.Clone(box.Read), is), Write: slices.DeleteFunc(slices.Clone(box.Write), is)}
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := absolutePath(path)
+	if err != nil || path == "" {
+		return "", os.ErrNotExist
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func describeSandbox(box *statefs.Sandbox) string {
+	if box == nil {
+		return ""
+	}
+	words := []string{"on"}
+	for _, path := range box.Read {
+		words = append(words, "reads "+quote(path))
+	}
+	for _, path := range box.Write {
+		words = append(words, "writes "+quote(path))
+	}
+	return strings.Join(words, ", ")
+}
+
+// removeSandbox deletes a server's private home and temp folder.
+func removeSandbox(s statefs.Server) {
+	if dir, err := proc.PrivateDir(s.ID); err == nil {
+		if err := os.RemoveAll(dir); err != nil {
+			warnf("its sandbox's home could not be deleted: %v", err)
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package audit
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/steerholm/holm/statefs"
+)
+
+// A Change is a command that changed something, a line of statefs.ChangesFile. It holds no secret.
+type Change struct {
+	Time    string   `json:"ts"`
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
+	// Effects says what was done, where the arguments do not.
+	Effects []string `json:"effects,omitempty"`
+	// Failed says that the command stopped after it had changed something.
+	Failed bool `json:"failed,omitempty"`
+}
+
+// AppendChange adds a change, made now, to the log of changes.
+func AppendChange(dir *statefs.Dir, c Change) error {
+	c.Time = time.Now().UTC().Format(timeLayout)
+	line, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	unlock, err := dir.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	f, _, err := openLines(dir, statefs.ChangesFile)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(append(line, '\n'))
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// Changes returns the log of changes, oldest first.
+func Changes(dir *statefs.Dir) (changes []Change, err error) {
+	err = eachLine(dir, statefs.ChangesFile, func(line []byte) bool {
+		var c Change
+		if json.Unmarshal(line, &c) == nil {
+			changes = append(changes, c)
+		}
+		return true
+	})
+	return changes, err
+}

@@ -1,0 +1,89 @@
+package audit
+
+import (
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/statefs"
+)
+
+// A Report is what Verify found.
+type Report struct {
+	Records   int `json:"records"`   // in the chain
+	Unchained int `json:"unchained"` // before it, from before holm chained them
+	Torn      int `json:"torn"`      // lines that a crash cut short
+	// Head is the hash of the last line. Whoever keeps it elsewhere can later
+	// tell a log that has been rewritten or shortened from one that has grown.
+	Head string `json:"head"`
+	// Anchored says that the chain begins at the log's very start, or where retention last cut it.
+	Anchored bool   `json:"anchored"`
+	Break    *Break `json:"break"`
+	// Found says that the head that was asked about is in the chain.
+	Found bool `json:"-"`
+}
+
+// A Break is the first place at which the chain does not hold.
+type Break struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Problem string `json:"problem"`
+}
+
+// Verify follows the chain from the oldest record to the newest, and looks for an earlier head on the way.
+func Verify(dir *statefs.Dir, head string) (Report, error) {
+	numbers, err := fileNumbers(dir)
+	if err != nil || len(numbers) == 0 {
+		return Report{Anchored: true}, err
+	}
+	v, dropped := verifier{wanted: head}, ReadDropped(dir)
+	switch numbers[0] {
+	case 1:
+		v.known = true
+	case dropped.File + 1:
+		v.known, v.Head = true, dropped.Head
+	}
+	v.Anchored, v.Found = v.known, head != "" && head == dropped.Head
+	for _, number := range numbers {
+		at := Break{File: fileName(number)}
+		err := eachLine(dir, at.File, func(line []byte) bool {
+			at.Line++
+			if at.Problem = v.next(line); at.Problem != "" {
+				v.Break = &at
+			}
+			return v.Break == nil
+		})
+		if err != nil || v.Break != nil {
+			return v.Report, err
+		}
+		if at.Line == 0 && ReadDropped(dir).File >= number { // retention got there first
+			v.known = false
+		}
+	}
+	return v.Report, nil
+}
+
+type verifier struct {
+	Report
+	known  bool // Head is what the next record must name
+	wanted string
+}
+
+// next takes in a line, and says how it breaks the chain.
+func (v *verifier) next(line []byte) (problem string) {
+	record, _ := wire.ParseRelayed(line)
+	switch prev := record.Get("prev"); {
+	case record.Kind() != wire.KindObject:
+		v.Torn++ // harmless if the next record names it, or if there is none
+	case prev == nil && v.Records > 0:
+		return `this record has no "prev", although those before it have: it was inserted or changed`
+	case prev == nil:
+		v.Unchained++
+	case v.known && prev.Str() != v.Head && v.Records+v.Unchained+v.Torn == 0:
+		return "the records before this one were removed, and not by retention"
+	case v.known && prev.Str() != v.Head:
+		return "this record does not follow from the line before it: that line or this one was changed or inserted, or a record between them was removed"
+	default:
+		v.Records++
+	}
+	v.known, v.Head = true, linkTo(line).String()
+	v.Found = v.Found || v.Head == v.wanted
+	return ""
+}

@@ -1,0 +1,171 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+var errNoSandbox = errors.New("the sandbox needs Linux with Landlock, so the server was not started")
+
+// A Sandbox confines a process to system folders, its own program's
+// installation, a home and a temp folder of its own, and the paths given.
+type Sandbox struct {
+	// Read and Write hold absolute paths without links.
+	Read, Write []string
+	// Private is the folder that holds its home and its temp folder.
+	Private string
+	// Never is a folder that it cannot be given, nor anything above or in it.
+	Never string
+}
+
+// An access is a file or folder that a confined process may use.
+type access struct {
+	Path  string
+	Write bool
+}
+
+// Programs and their libraries, settings and devices. /proc shows a confined
+// process nothing private of those outside its sandbox.
+var (
+	systemPaths = []string{
+		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store", "/proc",
+		"/etc/resolv.conf", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm/transparent_hugepage",
+	}
+	devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+)
+
+// PrivateDir returns where the home and temp folder of a server's sandbox are kept.
+func PrivateDir(serverID string) (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "steerholm", serverID), err
+}
+
+func (s *Sandbox) home() string { return filepath.Join(s.Private, "home") }
+
+func (s *Sandbox) temp() string { return filepath.Join(s.Private, "tmp") }
+
+func within(path, dir string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// Check says why the process cannot be given a path, which holds no links.
+func (s *Sandbox) Check(path string) error {
+	never, err := filepath.EvalSymlinks(s.Never)
+	if err == nil && (within(never, path) || within(path, never)) {
+		err = fmt.Errorf("a sandbox cannot be given %s, because that would open holm's state directory, %s", path, s.Never)
+	}
+	return err
+}
+
+// prepare makes the private folders. Whatever the process does, it cannot replace them.
+func (s *Sandbox) prepare() error {
+	if runtime.GOOS != "linux" {
+		return errNoSandbox
+	}
+	return errors.Join(os.MkdirAll(s.home(), 0o700), os.MkdirAll(s.temp(), 0o700))
+}
+
+// accesses lists all that a process with these words, of which file is the first, may use.
+func (s Spec) accesses(file string, words []string) (all []access, err error) {
+	box := s.Sandbox
+	for i, path := range slices.Concat(box.Read, box.Write) {
+		// The server itself may have put a link in the place of one, inside another.
+		if real, err := filepath.EvalSymlinks(path); err != nil || real != path || !filepath.IsAbs(path) {
+			return nil, fmt.Errorf("the sandbox's path %s does not exist, or now leads through a link", path)
+		}
+		all = append(all, access{path, i >= len(box.Read)})
+	}
+	all = addExisting(all, true, slices.Concat(devices, []string{box.home(), box.temp()}))
+	// A program that the server can change must not lead it to more.
+	writable := func(path string) bool {
+		dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
+		return slices.ContainsFunc(all, func(a access) bool { return a.Write && within(filepath.Join(dir, filepath.Base(path)), a.Path) })
+	}
+	all = addExisting(all, false, slices.Concat(systemPaths, s.installation(file, words[1:], writable, 0)))
+	for _, a := range all {
+		if err := box.Check(a.Path); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func addExisting(all []access, write bool, paths []string) []access {
+	for _, path := range paths {
+		if real, err := filepath.EvalSymlinks(path); err == nil {
+			all = append(all, access{real, write})
+		}
+	}
+	return all
+}
+
+// installation returns the paths that make up a program: its file, the folders
+// that were installed with it, and likewise its interpreter or the script that it interprets.
+func (s Spec) installation(file string, args []string, writable func(string) bool, depth int) (paths []string) {
+	const maxDepth = 3
+	real, err := filepath.EvalSymlinks(file)
+	if info, _ := os.Stat(real); err != nil || depth > maxDepth || info == nil || !info.Mode().IsRegular() || writable(file) {
+		return nil
+	}
+	paths = slices.Concat([]string{real}, installedWith(file), installedWith(real))
+	if name := interpreterOf(real); name != "" && !writable(real) {
+		if interpreter, err := s.Find(name); err == nil {
+			paths = append(paths, s.installation(interpreter, nil, writable, depth+1)...)
+		}
+	}
+	script := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	if script >= 0 && regexp.MustCompile(`^(node|python[0-9.]*|ruby|perl|php|(ba|da|z)?sh)$`).MatchString(filepath.Base(file)) {
+		path := args[script]
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(s.WorkDir(), path)
+		}
+		paths = append(paths, s.installation(path, nil, writable, depth+1)...)
+	}
+	return paths
+}
+
+// installedWith returns the outermost node_modules that holds a file, or the
+// program folders of the prefix in whose bin it is. A prefix such as ~/.local
+// also holds private data, so it is never given whole.
+func installedWith(file string) (paths []string) {
+	const modules = "/node_modules/"
+	if before, _, found := strings.Cut(file, modules); found {
+		return []string{before + modules}
+	}
+	home, _ := os.UserHomeDir()
+	bin := filepath.Dir(file)
+	prefix := filepath.Dir(bin)
+	if filepath.Base(bin) != "bin" || within(home, prefix) {
+		return nil
+	}
+	for _, name := range []string{"bin", "lib", "lib64", "libexec", "ssl", "pyvenv.cfg"} {
+		paths = append(paths, filepath.Join(prefix, name))
+	}
+	return paths
+}
+
+// interpreterOf returns the program that a script's first line names, or "".
+func interpreterOf(file string) string {
+	f, err := os.Open(file)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 256))
+	line, _, _ := strings.Cut(string(start), "\n")
+	line, isScript := strings.CutPrefix(line, "#!")
+	for word := range strings.FieldsSeq(line) {
+		if isScript && filepath.Base(word) != "env" && !strings.HasPrefix(word, "-") {
+			return word
+		}
+	}
+	return ""
+}
