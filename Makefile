@@ -6,7 +6,7 @@ FUZZTIME ?= 10s
 # "./..." leaves out testdata, where the programs that are not part of holm live.
 PACKAGES := ./... ./testdata/cmd/...
 
-.PHONY: build demo test race lint fuzz interop conformance install release
+.PHONY: build demo test race lint fuzz interop conformance bench install release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o holm .
@@ -33,6 +33,9 @@ interop: build
 
 conformance: build
 	sh testdata/conformance/run.sh ./holm
+
+bench: build
+	go run ./testdata/cmd/bench $(BENCHFLAGS) ./holm
 
 install:
 	go run ./testdata/cmd/release install '$(PREFIX)'
