@@ -44,11 +44,19 @@ func (in *invocation) agentClient() (*bridge.Client, error) {
 		unstarted = errors.New("the daemon did not start (holm start): " + unstarted.Error())
 	}
 	return bridge.NewClient(key, func() (*control.Status, error) {
-		daemon, err := in.ask(control.Report, "")
-		if daemon == nil {
-			return nil, cmp.Or(err, unstarted, errors.New("the daemon is not running; "+startHint))
+		daemon, err := in.runningDaemon()
+		if err != nil {
+			return nil, cmp.Or(unstarted, err)
 		}
 		unstarted = nil
 		return daemon, nil
 	}), nil
+}
+
+func (in *invocation) runningDaemon() (*control.Status, error) {
+	daemon, err := in.ask(control.Report, "")
+	if daemon == nil && err == nil {
+		err = errors.New("the daemon is not running; " + startHint)
+	}
+	return daemon, err
 }
