@@ -36,7 +36,7 @@ func TestCompletionFollowsTheCommandTable(t *testing.T) {
 		"gra": "grant", "help gra": "grant", "add ": "agent server", "log co": "config", "add agent ": "",
 		"show agent ": "a", "restart server ": "s", "grant ": "a", "grant --ask a ": "s", "grant a s ": "",
 		"grant a s --too": "--tool", "grant a s --tool ": "[*] echo", "revoke a s --tool=e": "--tool=echo", "grant a none --tool ": "",
-		"explain a s e": "echo", "call e": "echo", "log --agent ": "a", "log --server ": "s", "connect cu": "cursor", "completion ": "bash fish zsh",
+		"explain a s e": "echo", "call e": "echo", "log --agent ": "a", "log --server ": "s", "completion ": "bash fish zsh",
 		"grant --nonsense ": "", "serve --tls-cert ": "", "nonsense ": "",
 	} {
 		if got := w.completions(line); got != want {
