@@ -64,7 +64,7 @@ func TestAMistypedSecretIsNotQuoted(t *testing.T) {
 		"add server x --command x --env hush", "add server x --command x --env A=two hush", "add server x --command x --env 'A hush=1'",
 		"add server x --command x --env A=hush --env A=hush", "add server x --command x --evn=A=hush", `add server x --command "x --token 'hush"`,
 		"add server x --url user:hush@host", "add server x --url http://user:hush@host:0", "modify server s --unset A=hush",
-		"add server --env A=hush --bogus",
+		"add server --env A=hush --bogus", "add --env A=hush", "--env A=hush add sever x",
 	} {
 		if r := w.try(shellWords(t, line)...); r.code == 0 || strings.Contains(r.stdout+r.stderr, "hush") {
 			t.Errorf("holm %s: %+v", line, r)

@@ -170,7 +170,10 @@ func commandNames(except *command) (names []string) {
 
 // noCommand answers a command line that names none, or half of one.
 func noCommand(args []string) error {
-	words := plainWords(args)
+	words := args
+	if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") }); i >= 0 {
+		words = args[:i] // what follows a flag may be its value, and secret
+	}
 	wantsHelp := slices.Contains(args, "--help") || slices.Contains(args, "-h")
 	if len(words) == 0 && (wantsHelp || len(args) == 0) {
 		printOverview(func(*command) bool { return true })
@@ -192,6 +195,8 @@ func noCommand(args []string) error {
 	case choices != nil && wantsHelp && len(words) == 1:
 		printOverview(begins)
 		return nil
+	case choices != nil && len(words) == 1:
+		return usagef("%s needs a second word", words[0]).withHint("use %s", strings.Join(choices, " or "))
 	case choices != nil:
 		return usagef("unknown command %q", typed).withHint("%suse %s", suggestion, strings.Join(choices, " or "))
 	case suggestion == "":

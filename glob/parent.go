@@ -8,6 +8,9 @@ import (
 // A span is a range of bytes.
 type span struct{ start, end int }
 
+// mayEnd holds the bytes that end a segment, or may stand for one that does.
+var mayEnd = [256]bool{'/': true, '\\': true, '?': true, '#': true, '%': true}
+
 // parentSegments locates each segment of s that a server could take for "..".
 //
 // It reads s as a URL parser would, which finds all that a file system would
@@ -23,6 +26,9 @@ func parentSegments(s string) (found []span) {
 	var dots span
 	count, plain := 0, false // of the current segment: its dots, and whether it has anything else
 	for i := len(s) - len(strings.TrimLeftFunc(s, blank)); i <= len(s); {
+		for plain && i < len(s) && !mayEnd[s[i]] {
+			i++
+		}
 		c, next := byte('/'), i+1
 		if i < len(s) {
 			c = s[i]

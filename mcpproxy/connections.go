@@ -32,9 +32,17 @@ type connection struct {
 	net.Conn
 	since time.Time
 	owner atomic.Pointer[presence] // of the first key that it showed
+
+	// The last session id that was valid on it, and for whom. HTTP/1 has one request at a time.
+	session   session
+	sessionOf *presence
 }
 
 type connectionKey struct{}
+
+func connectionOf(r *http.Request) *connection {
+	return r.Context().Value(connectionKey{}).(*connection)
+}
 
 // accept is the server's ConnContext. It runs in the loop that accepts, so while it waits, nothing more comes in.
 func (cs *connections) accept(ctx context.Context, conn net.Conn) context.Context {
@@ -65,7 +73,7 @@ func (cs *connections) forgetStranger(c *connection) {
 
 // claim counts a request's connection as an agent's, and reports whether the agent may have it.
 func (cs *connections) claim(r *http.Request, p *presence) bool {
-	c := r.Context().Value(connectionKey{}).(*connection)
+	c := connectionOf(r)
 	if c.owner.Load() != nil {
 		return true
 	}

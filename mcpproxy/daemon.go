@@ -13,6 +13,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,7 +28,9 @@ import (
 
 const (
 	// budgetSize bounds the large messages that are held at one time. One agent may have half.
-	budgetSize = 256 << 20
+	budgetSize  = 256 << 20
+	gcPercent   = 250
+	memoryLimit = 200 << 20 // a soft one
 	// pollEvery is how often the daemon looks for changes made in an editor.
 	pollEvery = time.Second
 	// drainTime is how long calls in flight have to finish at shutdown.
@@ -71,6 +74,9 @@ type daemon struct {
 
 // Serve runs a daemon until the context ends, and returns when its servers are gone.
 func Serve(ctx context.Context, options Options) error {
+	// The heap is a few MiB, so collecting less often costs little. Large messages meet the limit instead.
+	debug.SetGCPercent(gcPercent)
+	debug.SetMemoryLimit(memoryLimit)
 	if err := proc.Conceal(); err != nil {
 		return fmt.Errorf("cannot hide the daemon's memory from other processes: %w", err)
 	}
@@ -182,7 +188,7 @@ func (d *daemon) maintain() {
 	for {
 		select {
 		case now := <-ticker.C:
-			if d.current.Load().stamp.Stale() {
+			if d.current.Load().edited(now) {
 				d.reload()
 			}
 			d.log.Maintain(d.current.Load().retention, now)
@@ -199,6 +205,9 @@ func (d *daemon) announce() { close(*d.changed.Swap(new(make(chan struct{})))) }
 func (d *daemon) command(request control.Request) (*control.Status, error) {
 	switch request.Op {
 	case control.Report:
+		if d.current.Load().stamp.Stale() {
+			d.reload()
+		}
 	case control.ListApprovals, control.Approve, control.Reject:
 		pending, err := d.approvals(request)
 		return &control.Status{Approvals: pending}, err

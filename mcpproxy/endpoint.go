@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -116,6 +117,12 @@ type exchange struct {
 // refresh brings the agent up to date, and reports whether its key still holds.
 // It is called after every wait, so that nothing is decided by old rules.
 func (x *exchange) refresh() bool {
+	if now, p := time.Now(), x.agent.presence; p.seen.Load() != now.Unix() {
+		if !p.isAbout(now) && x.current.Load().stamp.PolicyStale(x.agent.ID) {
+			x.reload()
+		}
+		p.seen.Store(now.Unix())
+	}
 	a := x.snapshot().agents[x.agent.ID]
 	if a == nil || a.presence != x.agent.presence {
 		return false
@@ -129,7 +136,13 @@ func (x *exchange) joinSession() (ok bool) {
 	if x.http.Header[wire.HeaderSession] == nil {
 		return true
 	}
-	x.session, ok = x.signer.openSession(x.agent, onlyHeader(x.http, wire.HeaderSession))
+	// A connection mostly keeps to one session, whose MAC need not be checked each time.
+	id, conn := onlyHeader(x.http, wire.HeaderSession), connectionOf(x.http)
+	if ok = conn.sessionOf == x.agent.presence && conn.session.id == id; ok {
+		x.session = conn.session
+	} else if x.session, ok = x.signer.openSession(x.agent, id); ok {
+		conn.session, conn.sessionOf = x.session, x.agent.presence
+	}
 	if ok = ok && !x.agent.presence.wasDeleted(x.session.id); !ok {
 		x.out.send(nil, invalid(http.StatusNotFound, jsonrpc.CodeInvalidRequest, "this key has no such session; send initialize again"))
 	}

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -31,7 +33,8 @@ const (
 type presence struct {
 	share       *wire.Budget
 	approvals   gate.Approvals
-	connections int // guarded by the daemon's connections.mu
+	seen        atomic.Int64 // Unix seconds
+	connections int          // guarded by the daemon's connections.mu
 
 	mu        sync.Mutex
 	ended     error // why nothing more may start
@@ -52,6 +55,12 @@ func newPresence(budget *wire.Budget) *presence {
 		share: wire.NewBudget(budgetSize/2, budget),
 		calls: map[*call]bool{}, asks: map[string]ask{}, listeners: map[string]*listener{},
 	}
+}
+
+// isAbout reports whether the agent has had a request, or an open stream, of late.
+func (p *presence) isAbout(now time.Time) bool {
+	since := time.Duration(now.Unix()-p.seen.Load()) * time.Second
+	return 0 <= since && since <= 2*heartbeatEvery
 }
 
 // enter counts a call as in flight, and gives it its context. Hanging up

@@ -108,6 +108,7 @@ func (r *reply) send(id wire.Value, o *outcome) {
 	switch r.form {
 	case undecided:
 		r.w.Header()["Content-Type"] = jsonType
+		r.w.Header()["Date"] = nil // which no client reads
 		r.w.Header()["Content-Length"] = []string{strconv.Itoa(len(line))}
 		if r.w.WriteHeader(o.status); len(line) <= smallReply {
 			r.w.Write(line)

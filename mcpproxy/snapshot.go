@@ -84,6 +84,17 @@ func (d *daemon) snapshot() *snapshot {
 	return d.current.Load()
 }
 
+// edited looks for changes made in an editor. Only the policies of agents that
+// are about are watched; that of any other is looked at when the agent returns.
+func (s *snapshot) edited(now time.Time) bool {
+	for id, a := range s.agents {
+		if a.presence.isAbout(now) && s.stamp.PolicyStale(id) {
+			return true
+		}
+	}
+	return s.stamp.ConfigStale()
+}
+
 // reload returns once the daemon decides by what is on disk now.
 func (d *daemon) reload() {
 	d.reloading.Lock()

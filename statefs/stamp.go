@@ -38,14 +38,25 @@ func (s Stamp) Expired() bool { return !s.until.IsZero() && !time.Now().Before(s
 
 // Stale reports whether the stamp has expired, or any document has changed, appeared or gone.
 func (s Stamp) Stale() bool {
-	for name, was := range s.files {
-		now, _ := s.dir.root.Stat(name)
-		if was == nil && now == nil {
-			continue
-		}
-		if !os.SameFile(was, now) || was.Size() != now.Size() || was.Mode() != now.Mode() || !was.ModTime().Equal(now.ModTime()) {
+	for name := range s.files {
+		if s.changed(name) {
 			return true
 		}
 	}
 	return s.Expired()
+}
+
+// ConfigStale is Stale for config.json alone.
+func (s Stamp) ConfigStale() bool { return s.changed(configFile) || s.Expired() }
+
+// PolicyStale reports whether one agent's policy has changed, appeared or gone.
+func (s Stamp) PolicyStale(agentID string) bool { return s.changed(policyFile(agentID)) }
+
+func (s Stamp) changed(name string) bool {
+	was, stamped := s.files[name]
+	now, _ := s.dir.root.Stat(name)
+	if !stamped || was == nil && now == nil {
+		return false
+	}
+	return !os.SameFile(was, now) || was.Size() != now.Size() || was.Mode() != now.Mode() || !was.ModTime().Equal(now.ModTime())
 }

@@ -86,7 +86,9 @@ func TestChainSpansFilesRestartsAndTornLines(t *testing.T) {
 	l.write("c")
 
 	all := slices.Concat(l.lines(1), l.lines(2))
-	hash := func(line string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.TrimSuffix(line, "\n")))) }
+	hash := func(line string) string {
+		return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.TrimSuffix(line, "\n"))))
+	}
 	for _, i := range []int{1, 2, 4} {
 		if !strings.HasSuffix(all[i], `"prev":"`+hash(all[i-1])+"\"}\n") {
 			t.Errorf("line %d does not name the one before: %s", i+1, all[i])

@@ -33,12 +33,10 @@ const (
 )
 
 const (
-	maxRecordSize = 8<<10 - 128 // with room for "prev"
+	maxRecordSize = 8<<10 - 128 // with room for "call_id" and "prev"
 	maxNameSize   = 256
 	maxTextSize   = 1024
-	// outcomeSize is the most that "decision", "reason", "result", "latency_ms" and "call_id" take.
-	outcomeSize = maxTextSize + 160
-	timeLayout  = "2006-01-02T15:04:05.000Z"
+	timeLayout    = "2006-01-02T15:04:05.000Z"
 )
 
 // A Record describes one call. An empty string is written as null.
@@ -68,9 +66,6 @@ func (r *Record) appendLine(b []byte) []byte {
 	b = appendText(b, "server_id", r.ServerID, maxNameSize)
 	b = appendText(b, "kind", r.Kind, maxNameSize)
 	b = appendText(b, "tool", r.Tool, maxTextSize)
-	if r.encoded == nil {
-		r.encoded = encodeArgs(r.Args, maxRecordSize-outcomeSize-(len(b)-start))
-	}
 	b = appendText(b, "decision", string(r.Decision), maxNameSize)
 	b = appendText(b, "reason", r.Reason, maxTextSize)
 	b = appendText(b, "result", string(r.Result), maxNameSize)
@@ -78,6 +73,9 @@ func (r *Record) appendLine(b []byte) []byte {
 		b = append(b, "null"...)
 	} else {
 		b = strconv.AppendFloat(b, float64(r.Latency.Microseconds())/1000, 'f', -1, 64)
+	}
+	if room := maxRecordSize - (len(b) - start); r.encoded == nil || len(r.encoded) > room {
+		r.encoded = encodeArgs(r.Args, room)
 	}
 	if b = append(b, r.encoded...); r.flight != nil {
 		b = append(strconv.AppendUint(append(b, `,"call_id":"`...), r.flight.id, 16), '"')

@@ -62,7 +62,7 @@ func TestLongestValuesAreCutFirst(t *testing.T) {
 			Truncated []string
 		}
 		err := json.Unmarshal(line, &got)
-		if err != nil || got.Args.Path != "/p/a" || !slices.Equal(got.Truncated, c.truncated) || len(line) < 6800 || len(line) >= 8<<10 {
+		if err != nil || got.Args.Path != "/p/a" || !slices.Equal(got.Truncated, c.truncated) || len(line) < 7000 || len(line) >= 8<<10 {
 			t.Errorf("%.20s: %+v in %d bytes, %v", c.rest, got, len(line), err)
 		}
 		if bytes.Contains(line, []byte("steer_sk_a")) {

@@ -45,6 +45,9 @@ func (g *Guard) Covers(text string) bool {
 	if path == "" {
 		return false
 	}
+	if strings.Contains(path, " ") && !strings.ContainsAny(path, `/\`) {
+		return g.holds(g.WorkDir + string(filepath.Separator) + path) // prose, which is not worth a look at the disk
+	}
 	// The system takes ".." after following a link. Many servers take it before.
 	return g.holds(g.Follow(g.WorkDir, path)) || strings.Contains(path, "..") && g.holds(g.Follow(g.WorkDir, filepath.Clean(path)))
 }

@@ -124,3 +124,6 @@ func (t *tree) close() {
 		}
 	}
 }
+
+// TryWrite writes nothing here, where a write to a pipe may always have to wait.
+func (p *Process) TryWrite([]byte) int { return 0 }

@@ -52,6 +52,7 @@ type Call struct {
 
 	conn    *conn
 	id      int64
+	alone   bool // no other call of an agent was in flight when it began
 	request Request
 	silence time.Duration
 	wake    chan struct{}
@@ -88,7 +89,10 @@ func (c *conn) callIn(era statefs.Era, request Request, silence time.Duration) *
 		c.lastID++
 		call.id = c.lastID
 		c.pending[call.id] = call
-		c.serving(request.AgentID)
+		if c.serving(request.AgentID); request.AgentID != "" {
+			c.agentCalls++
+			call.alone = c.agentCalls == 1
+		}
 	}
 	c.mu.Unlock()
 	if alive {
@@ -248,6 +252,9 @@ func (call *Call) takeAsk(id wire.Value) bool {
 func (call *Call) Close() {
 	c := call.conn
 	c.mu.Lock()
+	if c.pending[call.id] == call && call.request.AgentID != "" {
+		c.agentCalls--
+	}
 	delete(c.pending, call.id)
 	c.mu.Unlock()
 

@@ -49,9 +49,10 @@ type conn struct {
 	agreed atomic.Pointer[agreement]
 	lists  [len(catalog.Lists)]follower
 
-	mu      sync.Mutex
-	lastID  int64
-	pending map[int64]*Call // nil once the conn has failed
+	mu         sync.Mutex
+	lastID     int64
+	pending    map[int64]*Call // nil once the conn has failed
+	agentCalls int             // how many of those are not holm's own
 	// servedOnly is the one agent that has ever called, or manyAgents.
 	servedOnly string
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -31,9 +32,10 @@ type stdioTransport struct {
 	ended   chan struct{}
 	wake    chan struct{}
 
-	mu     sync.Mutex
-	queue  []outgoing
-	unsent int // bytes in queue that belong to no call
+	mu      sync.Mutex
+	queue   []outgoing
+	unsent  int  // bytes in queue that belong to no call
+	writing bool // the writer has taken lines, and has not come back
 }
 
 type outgoing struct {
@@ -109,21 +111,32 @@ func closedBy(deadline time.Time, done <-chan struct{}) bool {
 
 func (t *stdioTransport) close() { <-t.ended }
 
-func (t *stdioTransport) request(call *Call, m wire.Message) { t.enqueue(outgoing{call, m.Line()}) }
-
-func (t *stdioTransport) tell(m wire.Message) { t.enqueue(outgoing{nil, m.Line()}) }
-
-func (t *stdioTransport) enqueue(out outgoing) {
+// request writes a call that is the only one at once, as waking the writer would
+// take longer. Among others it is queued, and one write takes them all.
+func (t *stdioTransport) request(call *Call, m wire.Message) {
+	out := outgoing{call, m.Line()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if out.call == nil {
-		if t.unsent > maxUnsent {
+	if call.alone && !t.writing && len(t.queue) == 0 {
+		if n := t.process.TryWrite(out.line); n == len(out.line) {
 			return
+		} else if n > 0 {
+			out = outgoing{nil, out.line[n:]} // the rest must follow, whatever becomes of the call
+			t.unsent += len(out.line)
 		}
-		t.unsent += len(out.line)
 	}
 	t.queue = append(t.queue, out)
 	signal(t.wake)
+}
+
+func (t *stdioTransport) tell(m wire.Message) {
+	line := m.Line()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unsent <= maxUnsent {
+		t.queue, t.unsent = append(t.queue, outgoing{nil, line}), t.unsent+len(line)
+		signal(t.wake)
+	}
 }
 
 // withdraw takes a request out of the queue, so that a call that has ended does not run later.
@@ -148,6 +161,7 @@ func (t *stdioTransport) write() {
 		}
 		select {
 		case <-t.wake:
+			runtime.Gosched() // so that calls that are ready to run join the batch
 		case <-t.conn.ctx.Done():
 			return
 		}
@@ -171,7 +185,7 @@ func (t *stdioTransport) take(batch []byte) []byte {
 			t.unsent -= len(out.line)
 		}
 	}
-	t.queue = slices.Delete(t.queue, 0, n)
+	t.queue, t.writing = slices.Delete(t.queue, 0, n), n > 0
 	return batch
 }
 

@@ -4,18 +4,20 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/steerholm/holm/mcpproxy/internal/wire"
 )
 
 func TestAWithdrawnRequestIsNeverWritten(t *testing.T) {
 	transport := &stdioTransport{wake: make(chan struct{}, 1)}
 	kept, withdrawn := new(Call), new(Call)
-	transport.enqueue(outgoing{withdrawn, []byte("withdrawn\n")})
-	transport.enqueue(outgoing{kept, []byte("kept\n")})
+	transport.request(withdrawn, wire.Message{Method: "withdrawn"})
+	transport.request(kept, wire.Message{Method: "kept"})
 
 	if transport.withdraw(withdrawn) {
 		t.Error("the server would be told of a request that it never got")
 	}
-	if got := string(transport.take(nil)); got != "kept\n" {
+	if got := string(transport.take(nil)); got != `{"jsonrpc":"2.0","method":"kept"}`+"\n" {
 		t.Errorf("wrote %q", got)
 	}
 	if !transport.withdraw(kept) {
@@ -25,12 +27,12 @@ func TestAWithdrawnRequestIsNeverWritten(t *testing.T) {
 
 func TestNotificationsForAStalledProcessAreBounded(t *testing.T) {
 	transport := &stdioTransport{wake: make(chan struct{}, 1)}
-	line := make([]byte, maxUnsent/4+1)
+	large := wire.Message{Result: make([]byte, maxUnsent/4)}
 	for range 10 {
-		transport.enqueue(outgoing{nil, line})
+		transport.tell(large)
 	}
 	transport.take(nil)
-	transport.enqueue(outgoing{nil, line})
+	transport.tell(large)
 	if n := len(transport.queue); n != 4 {
 		t.Errorf("%d lines wait", n)
 	}

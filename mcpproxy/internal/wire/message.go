@@ -33,7 +33,10 @@ func Decode(v Value) (Message, error) {
 	if v.Kind() != KindObject {
 		return Message{}, errors.New("a JSON-RPC message must be an object")
 	}
-	o := v.Object()
+	o := make(Object, 0, 4) // which stays on the stack
+	for key, value := range v.Members() {
+		o = append(o, Member{key, value})
+	}
 	id, method, params := o.Get("id"), o.Get("method"), o.Get("params")
 	m := Message{Method: method.Str(), Params: params.Object(), Result: o.Get("result"), Error: o.Get("error")}
 	if id.Kind() == KindString || id.Kind() == KindNumber {

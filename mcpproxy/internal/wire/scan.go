@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -22,9 +23,17 @@ const maxKeys = 100_000
 // a key. Parsers disagree on which of two keys counts, so holm could not know
 // what a server would see.
 func Parse(data []byte) (Value, error) {
-	s := scanner{data: data, unique: true, keys: make([][]byte, 0, 16)}
+	room := keyRooms.Get().(*keyRoom)
+	defer keyRooms.Put(room)
+	defer clear(room[:])
+	s := scanner{data: data, unique: true, keys: room[:0]}
 	return s.document()
 }
+
+// A keyRoom is enough for the keys of an ordinary message.
+type keyRoom [16][]byte
+
+var keyRooms = sync.Pool{New: func() any { return new(keyRoom) }}
 
 // ParseRelayed is Parse for text on which nothing is decided, such as a result.
 // Keys may repeat there.

@@ -26,6 +26,10 @@ func (v Value) Str() string {
 
 // Is reports whether v is the given string.
 func (v Value) Is(text string) bool {
+	// An escape only makes a string longer, so its first byte rules most out.
+	if len(v) < len(text)+2 || text != "" && v[1] != text[0] && v[1] != '\\' {
+		return false
+	}
 	b, exact := v.decode()
 	return exact && string(b) == text
 }
@@ -40,7 +44,7 @@ func (v Value) Head(n int) string {
 	for end <= n || !utf8.RuneStart(v[end]) {
 		switch {
 		case v[end] != '\\':
-			end++
+			end += max(1, plainLength(v[end:max(end, n)]))
 		case v[end+1] == 'u':
 			end += len(`\u0000`)
 		default:
@@ -97,8 +101,14 @@ func String(text string) Value { return AppendString(make([]byte, 0, len(text)+2
 // AppendString appends text to b as a JSON string. Invalid UTF-8 becomes U+FFFD.
 func AppendString(b []byte, text string) []byte {
 	b = append(b, '"')
-	for _, r := range text {
-		switch {
+	for text != "" {
+		n := 0
+		for n < len(text) && text[n]-' ' < utf8.RuneSelf-' ' && text[n] != '"' && text[n] != '\\' {
+			n++
+		}
+		r, size := utf8.DecodeRuneInString(text[n:])
+		switch b, text = append(b, text[:n]...), text[n+size:]; {
+		case size == 0:
 		case r == '"' || r == '\\':
 			b = append(b, '\\', byte(r))
 		case r == '\n':
