@@ -63,6 +63,7 @@ type call struct {
 	listenerName string // that takes the updates of a subscription
 	upstream     *upstream.Call
 	record       audit.Record
+	sent         bool
 }
 
 // run is the one way from an agent to a server. Every call that enters is
@@ -78,7 +79,7 @@ func (c *call) run(reply func(*outcome)) {
 	if c.upstream != nil {
 		defer c.upstream.Close() // it holds the answer until that is sent
 	}
-	if err := c.log.Write(record); err != nil && c.upstream != nil {
+	if err := c.log.Write(record); err != nil && c.sent {
 		c.Logf("all calls are refused until the audit log can be written: %v", err)
 		o = failed("it was sent to the server, but the audit log cannot be written, so its answer is withheld")
 	}
@@ -89,6 +90,9 @@ func (c *call) run(reply func(*outcome)) {
 func (c *call) describe() *audit.Record {
 	r := &c.record
 	r.Agent, r.AgentID, r.Kind, r.Tool, r.Args = c.agent.Name, c.agent.ID, string(c.kind), c.name, c.args
+	if c.item != nil {
+		r.Subject = c.item
+	}
 	if c.server != nil {
 		r.Server, r.ServerID = c.server.Name, c.server.ID
 	}
@@ -144,7 +148,7 @@ func (c *call) perform() *outcome {
 	if err := c.agent.counters.Take(c.verdict.Limits, time.Now()); err != nil {
 		return c.deny(err.Error())
 	}
-	if c.kind == kindSubscription {
+	if c.sent = true; c.kind == kindSubscription {
 		return c.subscribe()
 	}
 	return c.forward(request)

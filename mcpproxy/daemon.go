@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// budgetSize bounds the large messages that are held at one time. One agent may have half.
+	// budgetSize bounds the large messages that are held at one time. One agent, or one server, may have half.
 	budgetSize  = 256 << 20
 	gcPercent   = 250
 	memoryLimit = 200 << 20 // a soft one

@@ -10,7 +10,7 @@ import (
 	"github.com/steerholm/holm/svc/realpath"
 )
 
-const guardReason = "is a path into Steerholm's own state directory, which no grant opens"
+const guardReason = "is, or could be, a path into Steerholm's own state directory, which no grant opens"
 
 // Resolver follows links for a server that shares this machine's files. For any other it is nil.
 func Resolver(s statefs.Server) policy.Resolver {

@@ -17,7 +17,7 @@ import (
 const (
 	maxListeners = 256 // of one agent
 	maxStreams   = 8   // of one listener
-	maxWatches   = 256 // of one listener
+	maxWatches   = 512 // of one agent
 	maxURISize   = 8 << 10
 	// A listener's queue holds so many notices, of at most this size each. More are dropped.
 	maxNotices    = 64
@@ -53,8 +53,8 @@ type notice struct {
 
 var errTooManyStreams = fmt.Errorf("the limit of %d open streams for an agent, or %d for a session, is reached", maxListeners, maxStreams)
 
-// listener finds or makes a listener. If the agent has too many, the one that
-// has been without a stream for longest gives way. The caller holds the lock.
+// listener finds or makes a listener. If the agent has too many, an idle one
+// gives way. The caller holds the lock.
 func (p *presence) listener(name string, told listVersions) (*listener, error) {
 	if p.ended != nil {
 		return nil, p.ended
@@ -64,17 +64,9 @@ func (p *presence) listener(name string, told listVersions) (*listener, error) {
 		return l, nil
 	}
 	if len(p.listeners) >= maxListeners {
-		var idlest *listener
-		var idlestName string
-		for name, l := range p.listeners {
-			if l.streams == 0 && (idlest == nil || l.used.Before(idlest.used)) {
-				idlest, idlestName = l, name
-			}
-		}
-		if idlest == nil {
+		if !p.dropIdlest(nil) {
 			return nil, errTooManyStreams
 		}
-		p.drop(idlestName)
 	}
 	l := &listener{
 		notices: make(chan notice, maxNotices), dropped: make(chan struct{}),
@@ -82,6 +74,27 @@ func (p *presence) listener(name string, told listVersions) (*listener, error) {
 	}
 	p.listeners[name] = l
 	return l, nil
+}
+
+// dropIdlest drops the listener, other than keep, that has been without a stream for longest.
+func (p *presence) dropIdlest(keep *listener) (found bool) {
+	var idlest string
+	for name, l := range p.listeners {
+		if l != keep && l.streams == 0 && (!found || l.used.Before(p.listeners[idlest].used)) {
+			idlest, found = name, true
+		}
+	}
+	if found {
+		p.drop(idlest)
+	}
+	return found
+}
+
+func (p *presence) watchCount() (n int) {
+	for _, l := range p.listeners {
+		n += len(l.watches)
+	}
+	return n
 }
 
 // drop ends a listener's streams and subscriptions. The caller holds the lock.
@@ -169,8 +182,12 @@ func (p *presence) watch(name string, told listVersions, uri string, w watch) er
 	}
 	if old, again := l.watches[uri]; again {
 		old.release()
-	} else if len(l.watches) >= maxWatches {
-		return fmt.Errorf("the limit of %d subscriptions is reached", maxWatches)
+		delete(l.watches, uri)
+	}
+	for p.watchCount() >= maxWatches {
+		if !p.dropIdlest(l) {
+			return fmt.Errorf("this agent has reached its limit of %d subscriptions", maxWatches)
+		}
 	}
 	l.watches[uri] = w
 	return nil

@@ -52,7 +52,7 @@ type ask struct {
 
 func newPresence(budget *wire.Budget) *presence {
 	return &presence{
-		share: wire.NewBudget(budgetSize/2, budget),
+		share: budget.Half(),
 		calls: map[*call]bool{}, asks: map[string]ask{}, listeners: map[string]*listener{},
 	}
 }

@@ -14,7 +14,11 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
-const maxBatch = 256
+const (
+	maxBatch = 256
+	// maxIDSize bounds an id and a progress token, which are compared and repeated.
+	maxIDSize = 1 << 10
+)
 
 // The keys that holm reads or removes. In another letter case they are refused.
 var (
@@ -92,6 +96,9 @@ func (x *exchange) newRequest(v wire.Value) *request {
 	r := &request{exchange: x, Message: m, meta: m.Params.Get("_meta").Object(), era: statefs.Legacy}
 	if err == nil {
 		err = cmp.Or(m.Params.CheckCase(paramKeys...), r.meta.CheckCase(metaKeys...))
+	}
+	if len(m.ID) > maxIDSize || len(r.meta.Get("progressToken")) > maxIDSize || len(m.Params.Get("requestId")) > maxIDSize {
+		r.ID, err = nil, fmt.Errorf("an id or a progress token is longer than the limit of %d bytes", maxIDSize)
 	}
 	header, declared := x.http.Header.Get(wire.HeaderVersion), r.meta.Get(mcp.MetaKeyProtocolVersion)
 	if header == wire.Modern && m.Method != "initialize" || declared != nil && !slices.ContainsFunc(wire.Legacy, declared.Is) {

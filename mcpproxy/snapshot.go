@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -61,12 +62,13 @@ func (s *server) catalog() *catalog.Catalog {
 
 type agent struct {
 	statefs.Agent
-	hash     keys.Hash
-	policy   *policy.Policy
-	servers  []*server      // on which it holds a grant, by name
-	barred   string         // why all its calls are refused, if they are
-	presence *presence      // outlives the snapshot, for as long as the key does
-	counters *gate.Counters // and these for as long as the agent does
+	hash       keys.Hash
+	policy     *policy.Policy
+	servers    []*server      // on which it holds a grant, by name
+	allServers []string       // the sorted names of those and the others
+	barred     string         // why all its calls are refused, if they are
+	presence   *presence      // outlives the snapshot, for as long as the key does
+	counters   *gate.Counters // and these for as long as the agent does
 
 	building sync.Mutex
 	cached   atomic.Pointer[view]
@@ -159,13 +161,14 @@ func (s *snapshot) bar(old *snapshot, why string) {
 func (d *daemon) compile(next, old *snapshot, config *statefs.Config) {
 	next.retention = config.Audit
 	var agents []*agent
+	names := slices.Sorted(maps.Keys(config.Servers))
 	for _, entry := range config.SortedAgents() {
 		hash, usable := keys.ParseHash(entry.KeyHash)
 		if !usable {
 			next.problems = append(next.problems, fmt.Sprintf("agent %q has no key that holm can check; give it one with holm rotate agent", entry.Name))
 			continue
 		}
-		a, was := &agent{Agent: entry, hash: hash, counters: new(gate.Counters)}, old.agents[entry.ID]
+		a, was := &agent{Agent: entry, hash: hash, allServers: names, counters: new(gate.Counters)}, old.agents[entry.ID]
 		if was != nil {
 			a.counters = was.counters
 		}

@@ -1,9 +1,11 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -93,6 +95,16 @@ func isEmpty(array wire.Value) bool {
 	return true
 }
 
+// mayHaveCode reports whether some client could read an error as having a code.
+func mayHaveCode(failure wire.Value, code float64) bool {
+	for key, value := range failure.Members() {
+		if n, _ := strconv.ParseFloat(cmp.Or(value.Str(), string(value)), 64); n == code && wire.SameFold(key.Str(), "code") {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *call) concludeError(m *wire.Message) *outcome {
 	code, modern := m.ErrorCode(), c.era == statefs.Modern
 	// The server's message is left out of the record, as it may repeat a secret argument.
@@ -104,7 +116,7 @@ func (c *call) concludeError(m *wire.Message) *outcome {
 	switch {
 	case m.Error.Kind() != wire.KindObject:
 		return unavailable(c.server, errors.New("its error is not an object"))
-	case code == mcp.CodeURLElicitationRequired:
+	case mayHaveCode(m.Error, mcp.CodeURLElicitationRequired):
 		if refusal := c.checkInput(statefs.Elicitation, statefs.Legacy); refusal != nil {
 			return refusal
 		}

@@ -50,7 +50,7 @@ func (a *agent) view() *view {
 			v.catalogs = append(v.catalogs, s.catalog())
 		}
 		for list := range v.lists {
-			v.lists[list] = newListing(catalog.List(list), a.visible(catalog.List(list), v.catalogs))
+			v.lists[list] = newListing(catalog.List(list), a.visible(catalog.List(list), v.catalogs), a.allServers)
 		}
 		a.cached.Store(v)
 	}
@@ -80,14 +80,14 @@ func (a *agent) visible(list catalog.List, catalogs []*catalog.Catalog) (entries
 	return entries
 }
 
-func newListing(list catalog.List, entries []entry) *listing {
+func newListing(list catalog.List, entries []entry, servers []string) *listing {
 	l := &listing{entries: entries, items: map[statefs.Era]func() wire.Value{}}
 	if catalog.Lists[list].Key == "name" {
 		offers := make([]catalog.Offer, len(entries))
 		for i, e := range entries {
 			offers[i] = catalog.Offer{Server: e.server.Name, Name: e.item.Name}
 		}
-		l.names = catalog.NewNames(offers)
+		l.names = catalog.NewNames(offers, servers...)
 	}
 	sum := sha256.New()
 	for i, e := range entries {

@@ -36,7 +36,9 @@ const (
 	maxRecordSize = 8<<10 - 128 // with room for "call_id" and "prev"
 	maxNameSize   = 256
 	maxTextSize   = 1024
-	timeLayout    = "2006-01-02T15:04:05.000Z"
+	// alwaysKept is how many arguments fit in a record, if only cut short, whatever their names.
+	alwaysKept = 4
+	timeLayout = "2006-01-02T15:04:05.000Z"
 )
 
 // A Record describes one call. An empty string is written as null.
@@ -51,6 +53,8 @@ type Record struct {
 	Reason           string
 	Result           Result
 	Args             wire.Object
+	// Subject knows which arguments mean something. If there is no room for all, they come first.
+	Subject interface{ ArgumentNames() []string }
 
 	flight  *flight // set by Begin
 	encoded []byte  // Args as they are written, once they have been
@@ -75,12 +79,32 @@ func (r *Record) appendLine(b []byte) []byte {
 		b = strconv.AppendFloat(b, float64(r.Latency.Microseconds())/1000, 'f', -1, 64)
 	}
 	if room := maxRecordSize - (len(b) - start); r.encoded == nil || len(r.encoded) > room {
-		r.encoded = encodeArgs(r.Args, room)
+		r.encoded = encodeArgs(r.argsInOrder(), room)
 	}
 	if b = append(b, r.encoded...); r.flight != nil {
 		b = append(strconv.AppendUint(append(b, `,"call_id":"`...), r.flight.id, 16), '"')
 	}
 	return append(b, "}\n"...)
+}
+
+// argsInOrder keeps an agent from pushing the arguments that count out of the record with others.
+func (r *Record) argsInOrder() wire.Object {
+	if r.Subject == nil || len(r.Args) <= alwaysKept {
+		return r.Args
+	}
+	known := map[string]bool{}
+	for _, name := range r.Subject.ArgumentNames() {
+		known[name] = true
+	}
+	var first, rest wire.Object
+	for _, m := range r.Args {
+		if known[m.Name()] {
+			first = append(first, m)
+		} else {
+			rest = append(rest, m)
+		}
+	}
+	return append(first, rest...)
 }
 
 func appendText(b []byte, key, text string, limit int) []byte {

@@ -16,6 +16,7 @@ import (
 const (
 	MaxItems    = 10_000
 	MaxListSize = 64 << 20
+	maxItemSize = 4 << 20
 )
 
 // A List is one of the four lists that a server can have.

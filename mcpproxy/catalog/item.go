@@ -44,7 +44,12 @@ func (it *Item) withhold(problem string) { it.legacy, it.modern, it.Problem = ni
 func newItem(list List, definition wire.Value) *Item {
 	key := Lists[list].Key
 	name, exact := definition.Get(key).Text()
-	it := &Item{Name: name, original: definition, Digest: sha256.Sum256(definition.Canonical())}
+	it := &Item{Name: name, original: definition, Digest: sha256.Sum256(definition)}
+	if len(definition) > maxItemSize {
+		it.withhold(fmt.Sprintf("its definition is larger than the limit of %d MiB", maxItemSize>>20))
+		return it
+	}
+	it.Digest = sha256.Sum256(definition.Canonical())
 	_, err := wire.Parse(definition)
 	if err == nil && (!exact || name == "") {
 		err = fmt.Errorf("it has no %q", key)

@@ -10,6 +10,7 @@ import (
 // Clients put their own prefix before a tool's name, and models take 64 characters.
 const (
 	maxNameLength = 48
+	maxServerName = 256
 	aliasKeeps    = maxNameLength - len("_12345678")
 )
 
@@ -18,6 +19,17 @@ type Offer struct{ Server, Name string }
 
 // Long returns the name that says which server is meant.
 func (o Offer) Long() string { return o.Server + "__" + o.Name }
+
+func (o Offer) imitates(servers []string) bool {
+	for end := range min(len(o.Name), maxServerName) {
+		if prefix := o.Name[:end]; strings.HasPrefix(o.Name[end:], "__") && prefix != o.Server {
+			if _, taken := slices.BinarySearch(servers, prefix); taken {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // alias returns a name that every client accepts, in place of one that some do not.
 func (o Offer) alias(name string) string {
@@ -49,11 +61,15 @@ type Names struct {
 	bare      map[string][]int
 }
 
-// NewNames names the offers.
-func NewNames(offers []Offer) *Names {
+// NewNames names the offers. servers is the sorted names of all servers. An offer
+// whose name begins like another server's long forms has only its own long form,
+// or else it would inherit calls as soon as that server's tool was out of sight.
+func NewNames(offers []Offer, servers ...string) *Names {
 	n := &Names{Listed: make([]string, len(offers)), qualified: map[string][]int{}, bare: map[string][]int{}}
 	for i, o := range offers {
-		n.bare[o.Name] = append(n.bare[o.Name], i)
+		if !o.imitates(servers) {
+			n.bare[o.Name] = append(n.bare[o.Name], i)
+		}
 		n.qualify(o.Long(), i)
 		n.qualify(o.alias(o.Long()), i)
 		if !isLegal(o.Name) {

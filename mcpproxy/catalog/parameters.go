@@ -26,6 +26,15 @@ type Parameter struct {
 // ReadOnly reports whether the server marks the tool as changing nothing.
 func (it *Item) ReadOnly() bool { return it.original.Get("annotations", "readOnlyHint").True() }
 
+// ArgumentNames returns the names that Parameters has.
+func (it *Item) ArgumentNames() (names []string) {
+	parameters, _ := it.Parameters()
+	for _, p := range parameters {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
 // Parameters returns the arguments of a tool or a prompt. whole is false if the
 // schema may have others that could not be reached, as it is when it refers to itself.
 func (it *Item) Parameters() (parameters []Parameter, whole bool) {

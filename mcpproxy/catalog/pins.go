@@ -71,7 +71,9 @@ type Change struct {
 func digests(items []*Item) map[[sha256.Size]byte]bool {
 	set := map[[sha256.Size]byte]bool{}
 	for _, item := range items {
-		set[item.Digest] = true
+		if !item.Withheld() { // a second definition of one name was never shown to the owner
+			set[item.Digest] = true
+		}
 	}
 	return set
 }

@@ -68,6 +68,9 @@ func filePath(rest string) string {
 }
 
 func (g *Guard) holds(path string) bool {
+	if path == "" { // it could lead anywhere
+		return true
+	}
 	for _, dir := range g.StateDirs {
 		if len(path) < len(dir) || len(path) > len(dir) && !rooted(path[len(dir):]) {
 			continue

@@ -14,9 +14,10 @@ import (
 const maxLinks = 40
 
 var (
-	errRelative  = errors.New("the path is not absolute")
-	errLoop      = errors.New("the path holds too many links")
-	errLookalike = errors.New("a name in the path does not exist, and a server could take it for one that leads through a link")
+	errRelative   = errors.New("the path is not absolute")
+	errPerProcess = errors.New("the path holds a link that leads to another place for each process")
+	errLoop       = errors.New("the path holds too many links")
+	errLookalike  = errors.New("a name in the path does not exist, and a server could take it for one that leads through a link")
 )
 
 // Resolve returns the absolute path that holds no links and names the same
@@ -34,8 +35,8 @@ func Resolve(path string) (string, error) {
 }
 
 // Guess returns where path leads from the directory from, which holds no links.
-// What cannot be looked at is taken not to exist. It is for finding what to
-// refuse, never what to allow.
+// What cannot be looked at is taken not to exist, and "" means that the path could
+// lead anywhere. It is for finding what to refuse, never what to allow.
 func Guess(from, path string) string {
 	at, todo := follow(from, path, nil)
 	real, _ := walk(at, todo, false)
@@ -69,6 +70,8 @@ func walk(at string, todo []string, strict bool) (string, error) {
 				return "", err
 			case target == "":
 				at = next
+			case strings.HasPrefix(at, "/proc/"): // /proc/self/cwd is the server's there, not holm's
+				return "", errPerProcess
 			default:
 				if links++; links > maxLinks {
 					return "", errLoop

@@ -113,7 +113,7 @@ func (v Reviewer) aboutArguments(r statefs.Rule, deny bool) (warnings []string) 
 	for _, arg := range slices.Compact(slices.Sorted(slices.Values(args))) {
 		var lacking, all []string
 		for _, it := range matched {
-			if own := argumentNames(it); !slices.Contains(own, arg) {
+			if own := it.ArgumentNames(); !slices.Contains(own, arg) {
 				lacking, all = append(lacking, it.Name+" ("+takes(own)+")"), append(all, own...)
 			}
 		}
@@ -132,14 +132,6 @@ func (v Reviewer) aboutArguments(r statefs.Rule, deny bool) (warnings []string) 
 		}
 	}
 	return warnings
-}
-
-func argumentNames(it *catalog.Item) (all []string) {
-	parameters, _ := it.Parameters()
-	for _, p := range parameters {
-		all = append(all, p.Name)
-	}
-	return all
 }
 
 func takes(arguments []string) string {

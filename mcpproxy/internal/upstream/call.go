@@ -277,10 +277,14 @@ func (call *Call) Close() {
 }
 
 // A Refusal is a JSON-RPC error with which a server answered one of holm's own requests.
-type Refusal struct{ wire.Message }
+type Refusal struct {
+	wire.Message
+	settings statefs.Server
+}
 
 func (r Refusal) Error() string {
-	return fmt.Sprintf("it answered error %d, %.300q", r.ErrorCode(), r.Message.Error.Get("message").Str())
+	// A secret that had been cut or quoted would no longer be recognised.
+	return fmt.Sprintf("it answered error %d, %.300q", r.ErrorCode(), r.settings.Mask(r.Message.Error.Get("message").Head(16<<10)))
 }
 
 // await returns the next message with the given method, or else the response.
@@ -292,7 +296,7 @@ func (call *Call) await(ctx context.Context, method string) (*wire.Message, erro
 			return nil, err
 		case m == nil:
 		case m.Error != nil:
-			return nil, Refusal{*m}
+			return nil, Refusal{*m, call.conn.settings.Server}
 		case m.Method == method || m.Method == "":
 			return m, nil
 		}

@@ -39,6 +39,7 @@ type conn struct {
 	ctx       context.Context // ends when the conn fails, with the reason as its cause
 	fail      context.CancelCauseFunc
 	transport transport
+	share     *wire.Budget // for the messages that are being read
 	stderr    tail
 	tasks     sync.WaitGroup
 
@@ -60,7 +61,7 @@ type conn struct {
 const manyAgents = "*"
 
 func (s *Server) newConn(attempt context.Context, settings Settings) *conn {
-	c := &conn{server: s, settings: settings, pending: map[int64]*Call{}}
+	c := &conn{server: s, settings: settings, share: s.host.Budget.Half(), pending: map[int64]*Call{}}
 	c.ctx, c.fail = context.WithCancelCause(attempt)
 	for list := range c.lists {
 		c.lists[list].wake = make(chan struct{}, 1)
@@ -117,7 +118,7 @@ func (c *conn) close() {
 }
 
 func (c *conn) newBuffer() wire.Buffer {
-	return wire.Buffer{Limit: maxMessageSize, Budget: c.server.host.Budget}
+	return wire.Buffer{Limit: maxMessageSize, Budget: c.share}
 }
 
 // receive takes a message from the server, and the buffer that holds it. stream

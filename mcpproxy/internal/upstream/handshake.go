@@ -51,7 +51,8 @@ func (startOver) Error() string { return "the probe for its protocol revision fa
 // connect returns a conn even if it fails, for the sake of its stderr.
 func (s *Server) connect(attempt context.Context, settings Settings) (*conn, error) {
 	c := s.newConn(attempt, settings)
-	err := c.open()
+	var err error
+	c.contain(func() { err = c.open() })
 	if era, spoiled := errors.AsType[startOver](err); spoiled && attempt.Err() == nil {
 		c.close()
 		settings.Protocol = statefs.Era(era)

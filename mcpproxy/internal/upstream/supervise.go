@@ -69,8 +69,9 @@ func (s *Server) supervise(ctx context.Context) {
 // serve connects, and returns when the conn has failed. The caller closes it.
 func (s *Server) serve(attempt context.Context, settings Settings) (c *conn, ranFor time.Duration, err error) {
 	if c, err = s.connect(attempt, settings); err == nil {
-		err = c.followLists()
+		c.contain(func() { err = c.followLists() })
 	}
+	err = cmp.Or(err, context.Cause(c.ctx))
 	if err != nil {
 		return c, 0, err
 	}

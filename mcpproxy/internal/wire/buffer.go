@@ -20,16 +20,20 @@ var (
 // A Budget bounds the bytes that buffers hold at one time.
 type Budget struct {
 	left   atomic.Int64
+	size   int64
 	parent *Budget
 }
 
 // NewBudget returns a budget of size bytes. If there is a parent, they are a
 // share of it: whatever is taken is taken from both.
 func NewBudget(size int64, parent *Budget) *Budget {
-	b := &Budget{parent: parent}
+	b := &Budget{size: size, parent: parent}
 	b.left.Store(size)
 	return b
 }
+
+// Half returns a share of half the budget's size.
+func (b *Budget) Half() *Budget { return NewBudget(b.size/2, b) }
 
 func (b *Budget) take(n int64) bool {
 	if b.left.Add(-n) < 0 || b.parent != nil && !b.parent.take(n) {
@@ -63,11 +67,14 @@ func (b *Buffer) Release() {
 	}
 }
 
-// Assign moves the buffer's charge to a share of its budget, if that has room.
+// Assign moves the buffer's charge from one share of a budget to another, if that has room.
 func (b *Buffer) Assign(share *Budget) bool {
 	if b.charged > 0 && share.left.Add(-b.charged) < 0 {
 		share.left.Add(b.charged)
 		return false
+	}
+	if b.charged > 0 && b.Budget.parent != nil {
+		b.Budget.left.Add(b.charged)
 	}
 	b.Budget = share
 	return true

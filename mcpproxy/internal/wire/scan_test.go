@@ -62,8 +62,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		valid, repeats := json.Valid(data) && utf8.Valid(data), false
+		var depth int
 		if valid {
-			var depth int
 			depth, repeats = survey(decoder(data))
 			valid = depth <= MaxDepth
 		}
@@ -83,6 +83,9 @@ func FuzzParse(f *testing.F) {
 		}
 		if !reflect.DeepEqual(standard(t, canonical), want) {
 			t.Errorf("Canonical changed the meaning: %s", canonical)
+		}
+		if depth > maxCanonicalDepth { // below that, spelling is kept
+			return
 		}
 		// Half a surrogate pair keeps its spelling, which encoding/json replaces.
 		respelled, _ := json.MarshalIndent(want, "", " ")
