@@ -176,6 +176,7 @@ func TestTokenThatCannotBeStoredIsNotUsed(t *testing.T) {
 	}
 	p.expire()
 	wantCode(t, c.call("read", `{}`), codeUnavailable, "could not be refreshed")
+	wantCode(t, c.call("read", `{}`), codeUnavailable)
 	if ran := len(p.received("tools/call")); ran != 0 {
 		t.Errorf("%d calls ran", ran)
 	}
