@@ -26,6 +26,8 @@ if ! cmp -s "$here/package.json" "$cache/installed.json"; then
 fi
 go build -o "$cache/" ./testdata/cmd/keyproxy github.com/modelcontextprotocol/go-sdk/conformance/everything-server
 
+sh "$here/auth.sh" "$binary"
+
 results=$cache/results
 rm -rf "$results"
 mkdir "$results"
