@@ -175,6 +175,7 @@ func (p *provider) comeBack(change url.Values) int {
 // tryLogin runs holm login, and calls browse, which may be nil, once it has printed its URL.
 func (w *world) tryLogin(p *provider, browse func(), flags ...string) result {
 	w.t.Helper()
+	p.locked(func() { p.asked = nil }) // which also orders the test's set-up before the handlers
 	var stderr strings.Builder
 	cmd := w.command(append([]string{"login", "server", "s", "--no-browser"}, flags...)...)
 	cmd.Stderr = &stderr
