@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -104,13 +105,18 @@ func (r *reply) send(id wire.Value, o *outcome) {
 		r.notify(m)
 		return
 	}
+	var large wire.Value // is written from where it lies, into the gap that it leaves in the line
+	if len(m.Result) > smallReply {
+		large, m.Result = m.Result, wire.Value{}
+	}
 	line := m.Line()
+	size := len(line) + len(large)
 	switch r.form {
 	case undecided:
 		r.w.Header()["Content-Type"] = jsonType
 		r.w.Header()["Date"] = nil // which no client reads
-		r.w.Header()["Content-Length"] = []string{strconv.Itoa(len(line))}
-		if r.w.WriteHeader(o.status); len(line) <= smallReply {
+		r.w.Header()["Content-Length"] = []string{strconv.Itoa(size)}
+		if r.w.WriteHeader(o.status); size <= smallReply {
 			r.w.Write(line)
 			return
 		}
@@ -122,7 +128,8 @@ func (r *reply) send(id wire.Value, o *outcome) {
 	case batchFilled:
 		r.writeText(",")
 	}
-	r.write(len(line), func() error { _, err := r.w.Write(line); return err })
+	end := len(line) - len("}\n")
+	r.write(size, func() error { _, err := (&net.Buffers{line[:end], large, line[end:]}).WriteTo(r.w); return err })
 }
 
 var jsonType = []string{"application/json"}

@@ -18,6 +18,7 @@ import (
 
 const (
 	pipeBufferSize = 64 << 10
+	maxLikelySize  = 4 << 20
 	// maxUnsent bounds the notifications and responses that wait for a process
 	// that has stopped reading. Requests leave the queue with their calls.
 	maxUnsent = 32 << 20
@@ -192,9 +193,11 @@ func (t *stdioTransport) take(batch []byte) []byte {
 // read skips lines that are not messages, such as banners and logs.
 func (t *stdioTransport) read() {
 	in := bufio.NewReaderSize(t.process.Stdout, pipeBufferSize)
-	for {
+	for likely := 0; ; {
 		buffer := t.conn.newBuffer()
+		buffer.Likely = likely
 		end, err := buffer.ReadLine(in)
+		likely = min(len(buffer.Bytes)+pipeBufferSize, maxLikelySize) // large answers come in runs
 		line := bytes.TrimPrefix(buffer.Bytes, []byte("\uFEFF"))
 		switch {
 		case err == nil:

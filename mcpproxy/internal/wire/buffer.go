@@ -55,6 +55,8 @@ type Buffer struct {
 	Limit  int
 	Budget *Budget
 	Bytes  []byte
+	// Likely is how large the message probably is if it is not small. It saves growing step by step.
+	Likely int
 
 	charged int64
 }
@@ -90,6 +92,9 @@ func (b *Buffer) grow(n int) error {
 		return nil
 	}
 	size := min(max(need, 2*cap(b.Bytes)), b.Limit)
+	if need > freeSize {
+		size = min(max(size, b.Likely), b.Limit)
+	}
 	if more := int64(size-freeSize) - b.charged; more > 0 {
 		if !b.Budget.take(more) {
 			return ErrNoRoom
