@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,7 +11,8 @@ import (
 // Bounds on reading a schema, which may refer to itself.
 const (
 	maxSchemaDepth = 16
-	maxSchemaSteps = 10_000
+	maxSchemaWork  = 64 << 20 // bytes, counted each time that they are read
+	leastWork      = 8 << 10  // that a step counts for
 )
 
 // A Parameter is an argument that a definition names, at any depth.
@@ -18,7 +20,7 @@ type Parameter struct {
 	// Name is spelled as a policy spells it: "path", or "edits.path", through arrays too.
 	Name        string
 	Top         bool // it is not inside another
-	Text        bool // it may be any string, or an array of them
+	Text        bool // it may be any string, or hold strings that no other Parameter names
 	Description string
 	Format      string
 }
@@ -50,12 +52,19 @@ type schemaReader struct {
 	root  wire.Value
 	found []Parameter
 	whole bool
-	steps int
+	work  int
+}
+
+// spend reports whether there is room to read n more bytes.
+func (r *schemaReader) spend(n int) bool {
+	r.work += max(n, leastWork)
+	r.whole = r.whole && r.work <= maxSchemaWork
+	return r.work <= maxSchemaWork
 }
 
 // read takes in a schema that describes found[of], or the arguments themselves if of is -1.
 func (r *schemaReader) read(v wire.Value, of, depth int) {
-	if r.steps++; depth > maxSchemaDepth || r.steps > maxSchemaSteps {
+	if depth > maxSchemaDepth || !r.spend(len(v)) {
 		r.whole = false
 		return
 	}
@@ -65,17 +74,25 @@ func (r *schemaReader) read(v wire.Value, of, depth int) {
 		r.read(part, of, depth+1)
 	}
 	for _, property := range schema.Get("properties").Object() {
-		r.read(property.Value, r.parameter(of, property.Name()), depth+1)
+		name := property.Name()
+		if of >= 0 {
+			name = r.found[of].Name + "." + name
+		}
+		if !r.spend(len(name)) {
+			return
+		}
+		r.read(property.Value, r.parameter(name, of < 0), depth+1)
 	}
 	if of < 0 {
 		return
 	}
 	p, kind := &r.found[of], schema.Get("type")
-	open := parts == nil && schema.Get("properties") == nil && (kind == nil || kind.Is("array"))
+	may := func(name string) bool { return kind.Is(name) || kind.Holds(name) }
+	open := parts == nil && len(schema.Get("properties").Object()) == 0 && (kind == nil || may("array") || may("object"))
 	fixed := schema.Get("enum") != nil || schema.Get("const") != nil
-	p.Text = p.Text || !fixed && (open || kind.Is("string") || kind.Holds("string"))
-	p.Description += schema.Get("description").Str()
-	p.Format += schema.Get("format").Str()
+	p.Text = p.Text || !fixed && (open || may("string"))
+	p.Description = cmp.Or(schema.Get("description").Str(), p.Description)
+	p.Format = cmp.Or(schema.Get("format").Str(), p.Format)
 }
 
 // parts returns the schemas that describe the same value, or its elements.
@@ -87,7 +104,7 @@ func (r *schemaReader) parts(schema wire.Object) (parts []wire.Value) {
 			parts = slices.AppendSeq(parts, v.Elements())
 		}
 	}
-	if ref := schema.Get("$ref"); ref != nil {
+	if ref := schema.Get("$ref"); ref != nil && r.spend(len(r.root)) {
 		pointer, local := strings.CutPrefix(ref.Str(), "#")
 		target := r.root
 		for _, key := range strings.Split(pointer, "/")[1:] {
@@ -102,14 +119,11 @@ func (r *schemaReader) parts(schema wire.Object) (parts []wire.Value) {
 	return parts
 }
 
-// parameter returns the index of a property of found[of], adding it if it is new.
-func (r *schemaReader) parameter(of int, name string) int {
-	if of >= 0 {
-		name = r.found[of].Name + "." + name
-	}
+// parameter returns the index of a parameter, adding it if it is new.
+func (r *schemaReader) parameter(name string, top bool) int {
 	if i := slices.IndexFunc(r.found, func(p Parameter) bool { return p.Name == name }); i >= 0 {
 		return i
 	}
-	r.found = append(r.found, Parameter{Name: name, Top: of < 0})
+	r.found = append(r.found, Parameter{Name: name, Top: top})
 	return len(r.found) - 1
 }
