@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/mcpproxy/policy"
 )
 
 const watchEvery = 300 * time.Millisecond
@@ -54,10 +53,13 @@ var listApprovals = &command{
 
 // printApproval escapes rather than strips: the owner must see all that would be sent.
 func printApproval(a control.Approval) {
-	printf("%s  %s asks for the %s %s on %s, since %s\n", a.ID, a.Agent, a.Kind, quote(a.Tool), a.Server, span(time.Since(a.Asked)))
-	arguments := bytes.NewBufferString("  ")
-	json.Compact(arguments, a.Arguments)
-	printJSONText(arguments.Bytes())
+	printf("%s  %s asked for the %s %s on %s, %s ago\n", a.ID, a.Agent, a.Kind, quote(a.Tool), a.Server, span(time.Since(a.Asked)))
+	// The control socket has spelled "<" and "&" as escapes, which this undoes.
+	text := []byte(a.Arguments)
+	if arguments, err := policy.ParseArguments(text); err == nil {
+		text = arguments.Value().Canonical()
+	}
+	printJSONText(append([]byte("  "), text...))
 }
 
 var approve = &command{

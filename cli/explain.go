@@ -123,41 +123,42 @@ func (in *invocation) explainCall(s statefs.Server, doc *statefs.Policy, known *
 	}
 	findings := rules.Explain(args, mcpproxy.Resolver(s))
 	for _, deny := range []bool{true, false} {
-		for _, r := range rulesOf(doc, deny)[s.ID] {
+		for index, r := range rulesOf(doc, deny)[s.ID] {
+			var finding *policy.Finding
+			if i := slices.IndexFunc(findings, func(f policy.Finding) bool { return f.Deny == deny && f.Index == index }); i >= 0 {
+				finding = &findings[i]
+			}
 			if r.About() == statefs.KindTool {
-				e.Rules = append(e.Rules, outcomeOf(r, deny, findings, now))
+				e.Rules = append(e.Rules, ruleOutcome{r, deny, finding != nil && finding.Matches, bearing(r, finding, now)})
 			}
 		}
 	}
 	return e
 }
 
-func outcomeOf(r statefs.Rule, deny bool, findings []policy.Finding, now time.Time) ruleOutcome {
-	o := ruleOutcome{Rule: r, Deny: deny, Why: "its pattern does not match the tool's name"}
-	var f policy.Finding
-	i := slices.IndexFunc(findings, func(f policy.Finding) bool { return f.Deny == deny && f.Rule.Same(r) })
-	if i >= 0 {
-		f = findings[i]
-	}
-	switch _, obstacle := f.Obstacle(); {
+const otherName = "its pattern does not match the tool's name"
+
+// bearing says what a rule makes of a call. f is nil if it was not put to the test.
+func bearing(r statefs.Rule, f *policy.Finding, now time.Time) string {
+	switch {
 	case r.Expired(now):
-		o.Why = "it has expired"
-		return o
-	case f.Matches && deny:
-		o.Why = "it fires"
+		return "it has expired"
+	case f == nil && policy.Check(r) != nil:
+		return policy.Check(r).Error()
+	case f == nil:
+		return otherName
+	case f.Deny && f.Matches:
+		return "it fires"
+	case f.Deny:
+		return "the arguments do not fire it"
 	case f.Matches:
-		o.Why = "it matches"
-	case obstacle != "":
-		o.Why = obstacle
-	case i >= 0 && deny:
-		o.Why = "the arguments do not fire it"
-	case policy.Check(r) != nil:
-		o.Why = policy.Check(r).Error()
+		return "it matches"
 	}
-	if o.Matches = f.Matches; f.Holds && !f.Matches {
-		o.Why += "; but the call could be taken for one that it covers, so its limit or approval applies"
+	_, why := f.Obstacle()
+	if why = cmp.Or(why, otherName); f.Holds {
+		why += "; but the call could be taken for one that it covers, so its limit or approval applies"
 	}
-	return o
+	return why
 }
 
 func (e explanation) print() {
@@ -176,12 +177,20 @@ func (e explanation) print() {
 	if len(e.Rules) == 0 {
 		printf("\nThe agent has no rule for this server's tools.\n")
 	}
+	var others []string
 	for _, matches := range []bool{true, false} {
 		for _, o := range e.Rules {
-			if o.Matches == matches {
+			switch {
+			case o.Matches != matches:
+			case o.Why == otherName:
+				others = append(others, quote(o.Rule.Name))
+			default:
 				printf("\n  %s %s\n    %s\n", ruleVerb(o.Deny), author.Describe(o.Rule), o.Why)
 			}
 		}
+	}
+	if others != nil {
+		printf("\nThe other rules' patterns do not match the tool's name: %s\n", strings.Join(slices.Compact(slices.Sorted(slices.Values(others))), ", "))
 	}
 }
 

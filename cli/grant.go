@@ -143,6 +143,9 @@ func (in *invocation) expand(rules []statefs.Rule) ([]statefs.Rule, error) {
 	if s.Pin {
 		known = catalog.LoadTrusted(in.dir, s)
 	}
+	for _, warning := range (author.Reviewer{Known: known}).Unmatched(rules) {
+		warnf("%s", warning)
+	}
 	rules, omitted := scope.Expand(rules, known.Items[catalog.Tools])
 	for _, o := range omitted {
 		notef("Left out (%s): %s", o.Why, strings.Join(o.Tools, ", "))
@@ -191,12 +194,12 @@ func (in *invocation) reviewPolicy(config *statefs.Config, p *statefs.Policy) {
 func (in *invocation) reviewer(s statefs.Server, p *statefs.Policy) author.Reviewer {
 	v := author.Reviewer{Known: catalog.Load(in.dir, s), Allows: p.Permissions[s.ID]}
 	for _, name := range []string{".", "config.json"} {
-		v.Private = append(v.Private, author.PrivateFile{Path: in.dir.Path(name), What: "holm's state directory, " + in.dir.Path(".")})
+		v.Private = append(v.Private, author.PrivateFile{Path: in.dir.Path(name), What: "holm's state directory (" + in.dir.Path(".") + ")"})
 	}
 	for _, c := range clients.All() {
 		for _, file := range c.Files {
 			if _, err := os.Stat(file); err == nil {
-				v.Private = append(v.Private, author.PrivateFile{Path: file, What: file + ", a client's config file, which can hold an access key"})
+				v.Private = append(v.Private, author.PrivateFile{Path: file, What: "a client's config file, which can hold an access key (" + file + ")"})
 			}
 		}
 	}

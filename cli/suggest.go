@@ -9,6 +9,7 @@ import (
 
 	"github.com/steerholm/holm/cli/internal/author"
 	"github.com/steerholm/holm/cli/internal/flags"
+	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/mcpproxy/audit"
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/policy"
@@ -111,25 +112,30 @@ func (in *invocation) apply(p proposal, h holder) error {
 	return nil
 }
 
+// propose reads the log twice, rather than hold it in memory.
 func (in *invocation) propose(config *statefs.Config, h holder, since time.Time) (proposal, error) {
-	p, now := proposal{Agent: h.agent.Name, Commands: []string{}, Grants: []access{}, GivenUp: []loss{}, Denied: []deniedCall{}}, time.Now()
-	histories, denied := map[string]*author.History{}, map[deniedCall]int{}
+	p, now := proposal{Agent: h.agent.Name, Commands: []string{}, Grants: []access{}, GivenUp: []loss{}}, time.Now()
+	histories, denied := map[string]*author.History{}, denials{}
 	for _, s := range config.Servers {
 		if len(h.policy.Permissions[s.ID]) > 0 {
 			histories[s.ID] = author.NewHistory(h.policy, s, now)
 		}
 	}
 	err := audit.Scan(in.dir, h.agent.ID, since, func(e audit.Entry) {
-		if call := (deniedCall{Server: e.Server, Tool: e.Tool, Reason: e.Reason}); e.Decision == audit.Denied {
-			if len(denied) == maxDenials && denied[call] == 0 {
-				call = deniedCall{Tool: "(others)"}
-			}
-			denied[call]++
+		if e.Decision == audit.Denied {
+			denied.add(e)
 		} else if history := histories[e.ServerID]; history != nil && e.Tool != "" {
 			history.Add(e)
 			p.Calls++
 		}
 	})
+	if err == nil && slices.ContainsFunc(slices.Collect(maps.Values(histories)), (*author.History).NeedsReplay) {
+		err = audit.Scan(in.dir, h.agent.ID, since, func(e audit.Entry) {
+			if history := histories[e.ServerID]; history != nil && e.Decision != audit.Denied {
+				history.Replay(e)
+			}
+		})
+	}
 	for _, s := range config.SortedServers() {
 		if histories[s.ID] != nil {
 			rules, givenUp := histories[s.ID].Suggest()
@@ -139,23 +145,45 @@ func (in *invocation) propose(config *statefs.Config, h holder, since time.Time)
 			}
 		}
 	}
-	for _, call := range slices.SortedFunc(maps.Keys(denied), func(a, b deniedCall) int {
-		return cmp.Or(denied[b]-denied[a], cmp.Compare(a.Server+a.Tool+a.Reason, b.Server+b.Tool+b.Reason))
-	}) {
-		call.Count = denied[call]
-		p.Denied = append(p.Denied, call)
-	}
+	p.Denied = denied.sorted()
 	return p, err
 }
 
-func (p *proposal) add(s statefs.Server, rules []statefs.Rule, now time.Time) {
-	parties := quote(p.Agent) + " " + quote(s.Name) + " "
-	p.Commands = append(p.Commands, "holm revoke "+parties[:len(parties)-1])
-	for _, r := range rules {
-		p.Commands = append(p.Commands, "holm grant "+parties+author.Flags(r, now))
+// denials counts each kind of denied call.
+type denials map[deniedCall]int
+
+func (d denials) add(e audit.Entry) {
+	call := deniedCall{Server: e.Server, Tool: e.Tool, Reason: e.Reason}
+	if len(d) >= maxDenials && d[call] == 0 {
+		call = deniedCall{Reason: "other calls"}
 	}
+	d[call]++
+}
+
+func (d denials) sorted() []deniedCall {
+	calls := []deniedCall{}
+	for call, n := range d {
+		call.Count = n
+		calls = append(calls, call)
+	}
+	slices.SortFunc(calls, func(a, b deniedCall) int {
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Server, b.Server), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.Reason, b.Reason))
+	})
+	return calls
+}
+
+func (p *proposal) add(s statefs.Server, rules []statefs.Rule, now time.Time) {
 	if len(rules) > 0 {
 		p.Grants = append(p.Grants, access{Name: s.Name, ID: s.ID, Rules: rules})
+	}
+	parties := quote(p.Agent) + " " + quote(s.Name)
+	if !author.Typable(rules, mcpproxy.Resolver(s)) {
+		p.Commands = append(p.Commands, "# No command spells the rules for "+parties+". See them with --json, and set them with --apply.")
+		return
+	}
+	p.Commands = append(p.Commands, "holm revoke "+parties)
+	for _, r := range rules {
+		p.Commands = append(p.Commands, "holm grant "+parties+" "+author.Flags(r, now))
 	}
 }
 
@@ -174,7 +202,8 @@ func lostTools(known *catalog.Catalog, s statefs.Server, today *statefs.Policy, 
 	return lost
 }
 
-// print writes a shell script: all but the commands are comments.
+// print writes a shell script: all but the commands are comments. Agents' text
+// is quoted there too, as an interactive zsh has no comments.
 func (p proposal) print() {
 	if p.Calls == 0 {
 		printf("# The log has no allowed call of %s to go by.\n", p.Agent)
@@ -189,7 +218,7 @@ func (p proposal) print() {
 				printf("#   all else that %s allows\n", author.Selector(r))
 			}
 			for _, tool := range l.Tools {
-				printf("#   the tool %s\n", tool)
+				printf("#   the tool %s\n", quote(tool))
 			}
 		}
 	}
@@ -197,6 +226,6 @@ func (p proposal) print() {
 		printf("\n# Denied calls, which stay denied:\n")
 	}
 	for _, call := range p.Denied {
-		printf("#   %d × %s/%s: %s\n", call.Count, cmp.Or(call.Server, "-"), call.Tool, call.Reason)
+		printf("#   %d × %s/%s: %s\n", call.Count, quote(cmp.Or(call.Server, "-")), quote(cmp.Or(call.Tool, "-")), quote(call.Reason))
 	}
 }

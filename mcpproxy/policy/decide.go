@@ -145,8 +145,9 @@ func describe(failures []failure) string {
 
 // A Finding is how one of a selection's rules bears on a call.
 type Finding struct {
-	Rule statefs.Rule
-	Deny bool
+	// Index is the rule's place in its server's list of allow rules, or of deny rules.
+	Index int
+	Deny  bool
 	// Matches says that a deny rule fires, or that an allow rule matches.
 	Matches bool
 	// Holds says that the rule's limit or approval applies to the call.
@@ -166,16 +167,16 @@ func (f Finding) Obstacle() (arg, why string) {
 // Explain puts each rule to the tests that Decide does, without stopping at the first that settles it.
 func (s Selection) Explain(args Arguments, resolve Resolver) (findings []Finding) {
 	for _, r := range s.denies {
-		findings = append(findings, Finding{Rule: r.source, Deny: true, Matches: r.wary.fires(args, resolve)})
+		findings = append(findings, Finding{Index: r.index, Deny: true, Matches: r.wary.fires(args, resolve)})
 	}
 	for _, r := range s.allows {
 		failed := r.check(args, resolve)
 		holds := r.wary != nil && s.heldBy(r, args, resolve)
-		findings = append(findings, Finding{Rule: r.source, Matches: failed.fault == none, Holds: holds, failure: failed})
+		findings = append(findings, Finding{Index: r.index, Matches: failed.fault == none, Holds: holds, failure: failed})
 	}
 	for _, r := range s.holds {
 		if !slices.Contains(s.allows, r) {
-			findings = append(findings, Finding{Rule: r.source, Holds: s.heldBy(r, args, resolve)})
+			findings = append(findings, Finding{Index: r.index, Holds: s.heldBy(r, args, resolve)})
 		}
 	}
 	return findings

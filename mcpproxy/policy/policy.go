@@ -34,6 +34,7 @@ type scope struct {
 
 type rule struct {
 	source statefs.Rule
+	index  int // in its server's list in the policy file
 	name   *glob.Glob
 	args   []*argPolicy
 	// wary is the rule read as a deny rule. An allow rule has it only if it holds calls back.
@@ -44,37 +45,37 @@ type rule struct {
 // Compile prepares the rules that are in force at a given time for deciding.
 func Compile(doc *statefs.Policy, now time.Time) *Policy {
 	p := &Policy{allows: map[scope][]*rule{}, denies: map[scope][]*rule{}}
-	p.each(doc.Permissions, now, func(in scope, source statefs.Rule) {
+	p.each(doc.Permissions, now, func(in scope, index int, source statefs.Rule) {
 		r, err := compileRule(source)
 		if err != nil {
 			p.Problems = append(p.Problems, fmt.Errorf("the rule for %q allows nothing: %w", source.Name, err))
 			return
 		}
-		if source.Holds() {
+		if r.index = index; source.Holds() {
 			r.wary, r.counter = compileWary(source), in.serverID+" "+source.Identity()
 		}
 		p.allows[in] = append(p.allows[in], r)
 	})
-	p.each(doc.Denials, now, func(in scope, source statefs.Rule) {
+	p.each(doc.Denials, now, func(in scope, index int, source statefs.Rule) {
 		if err := Check(source); err != nil {
 			p.Problems = append(p.Problems, fmt.Errorf("the deny rule for %q fires on any value: %w", source.Name, err))
 		}
-		p.denies[in] = append(p.denies[in], &rule{source: source, wary: compileWary(source)})
+		p.denies[in] = append(p.denies[in], &rule{source: source, index: index, wary: compileWary(source)})
 	})
 	return p
 }
 
 // each visits the rules that have not expired, and notes when the first of them will.
-func (p *Policy) each(rules statefs.Rules, now time.Time, visit func(scope, statefs.Rule)) {
+func (p *Policy) each(rules statefs.Rules, now time.Time, visit func(scope, int, statefs.Rule)) {
 	for _, serverID := range slices.Sorted(maps.Keys(rules)) {
-		for _, source := range rules[serverID] {
+		for index, source := range rules[serverID] {
 			if source.Expired(now) {
 				continue
 			}
 			if at := source.Expiry(); !at.IsZero() && (p.Until.IsZero() || at.Before(p.Until)) {
 				p.Until = at
 			}
-			visit(scope{serverID, source.About()}, source)
+			visit(scope{serverID, source.About()}, index, source)
 		}
 	}
 }

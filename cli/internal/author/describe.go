@@ -2,10 +2,12 @@ package author
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -19,18 +21,19 @@ func Quote(text string) string {
 	if !strings.ContainsFunc(text, isHidden) {
 		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 	}
-	// A shell without $'…' reads this as other text, but still as one word: it has no quote inside.
-	out := []byte("$'")
-	for _, r := range text {
-		if !isHidden(r) && r != '\'' && r != '\\' {
-			out = append(out, string(r)...)
+	// Not every sh reads $'…', so that is left for the final line feeds, which $(…) would drop.
+	body := strings.TrimRight(text, "\n")
+	var format []byte
+	for i, r := range body {
+		if !isHidden(r) && !strings.ContainsRune(`'"\%!`, r) && (i > 0 || r != '-') {
+			format = append(format, string(r)...)
 			continue
 		}
 		for _, b := range []byte(string(r)) {
-			out = fmt.Appendf(out, `\%03o`, b)
+			format = fmt.Appendf(format, `\%03o`, b)
 		}
 	}
-	return string(out) + "'"
+	return `"$(printf '` + string(format) + `')"` + strings.Repeat(`$'\n'`, len(text)-len(body))
 }
 
 func isHidden(r rune) bool { return !unicode.IsGraphic(r) }
@@ -80,6 +83,28 @@ func Flags(r statefs.Rule, now time.Time) string {
 	default:
 		return fmt.Sprintf("%s --for %ds", text, max(left/time.Second, 1))
 	}
+}
+
+// Typable reports whether granting each rule by its Flags, now, gives just these rules. A file that
+// was edited can hold what no command says, and a grant would follow a link that was planted since.
+func Typable(rules []statefs.Rule, resolve policy.Resolver) bool {
+	seen := map[string]bool{}
+	for _, r := range rules {
+		words := append([]string{r.Name}, r.Required...)
+		for _, p := range r.Policies {
+			if strings.Contains(p.Arg, "=") || p.Match == statefs.Glob && strings.HasPrefix(p.Pattern, "re:") ||
+				resolve != nil && policy.ResolvedPattern(p, resolve) != p.Resolved {
+				return false
+			}
+			words = append(words, p.String())
+		}
+		lossy := slices.ContainsFunc(words, func(w string) bool { return strings.ContainsRune(w, 0) || strings.HasSuffix(w, "\n") })
+		if lossy || seen[r.Identity()] || policy.Check(r) != nil {
+			return false
+		}
+		seen[r.Identity()] = true
+	}
+	return true
 }
 
 // Describe returns a rule as the flags that make it, and what flags do not say.

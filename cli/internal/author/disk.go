@@ -5,66 +5,103 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"unicode"
 
 	"github.com/steerholm/holm/svc/realpath"
 )
 
+// maxListed bounds the names that a disk remembers.
+const maxListed = 200_000
+
 // A disk answers questions about paths from one listing of each folder. A log
-// may name a hundred thousand files, and asking the system about each takes seconds.
-type disk map[string]*listing
+// may name half a million files, and asking the system about each takes seconds.
+type disk struct {
+	listings map[string]*listing
+	size     int
+}
 
 type listing struct {
 	real  string
-	types map[string]fs.FileMode
-	plain bool // it was read, or does not exist, and holds no link
+	types map[string]fs.FileMode // nil if the folder cannot be read
+	// branches says that it holds a link or a folder, and foreign that the name of one is not ASCII.
+	branches, foreign bool
 }
 
-func (d disk) list(dir string) *listing {
-	if l := d[dir]; l != nil {
+func (d *disk) list(dir string) *listing {
+	if l := d.listings[dir]; l != nil {
 		return l
 	}
-	l, parent := new(listing), filepath.Dir(dir)
+	if d.listings == nil || d.size > maxListed {
+		d.listings, d.size = map[string]*listing{}, 0
+	}
+	l := new(listing)
 	var entries []fs.DirEntry
 	var err error
-	if l.real, err = d.resolve(dir); err == nil {
-		if _, exists := d.typeOf(dir); parent == dir || exists || !d.list(parent).plain {
-			entries, err = os.ReadDir(l.real)
-		}
+	if l.real, err = realpath.Resolve(dir); err == nil {
+		entries, err = os.ReadDir(l.real)
 	}
-	l.plain = err == nil || errors.Is(err, fs.ErrNotExist)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		l.types = make(map[string]fs.FileMode, len(entries))
+	}
 	for _, entry := range entries {
-		if l.types == nil {
-			l.types = map[string]fs.FileMode{}
+		if l.types[entry.Name()] = entry.Type(); entry.IsDir() || isLink(entry.Type()) {
+			l.branches, l.foreign = true, l.foreign || isForeign(entry.Name())
 		}
-		l.types[entry.Name()] = entry.Type()
-		l.plain = l.plain && !isLink(entry.Type())
 	}
-	d[dir] = l
+	d.listings[strings.Clone(dir)], d.size = l, d.size+4+len(entries)
 	return l
+}
+
+// find returns where a path leads and whether that is a folder, or false if listings cannot tell.
+func (d *disk) find(path string) (real string, isDir, known bool) {
+	const separator = string(filepath.Separator)
+	if !filepath.IsAbs(path) || filepath.Clean(path) != path {
+		return "", false, false
+	}
+	root := len(filepath.VolumeName(path)) + 1
+	for start := root; start < len(path); {
+		dir := path[:max(start-1, root)]
+		l := d.list(dir)
+		name, _, more := strings.Cut(path[start:], separator)
+		mode, exists := l.types[name]
+		switch {
+		case l.types == nil, !more && isLink(mode):
+			return "", false, false
+		case more && exists:
+			start += len(name) + 1
+		case !exists && l.mayMistake(name):
+			return "", false, false
+		case l.real == dir:
+			return path, mode.IsDir(), true
+		default:
+			return filepath.Join(l.real, path[start:]), mode.IsDir(), true
+		}
+	}
+	return "", false, false
+}
+
+// mayMistake reports whether a server could take a missing name for one that is there.
+func (l *listing) mayMistake(name string) bool { return l.foreign || l.branches && isForeign(name) }
+
+func isForeign(name string) bool {
+	return strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 func isLink(mode fs.FileMode) bool { return mode&(fs.ModeSymlink|fs.ModeIrregular) != 0 }
 
-func (d disk) typeOf(path string) (mode fs.FileMode, exists bool) {
-	if parent := filepath.Dir(path); parent != path {
-		mode, exists = d.list(parent).types[filepath.Base(path)]
-		return mode, exists
-	}
-	return fs.ModeDir, true
-}
-
-// resolve agrees with realpath.Resolve, and asks it whenever a link is near.
-func (d disk) resolve(path string) (string, error) {
-	if parent := filepath.Dir(path); parent != path && filepath.IsAbs(path) && filepath.Clean(path) == path {
-		l, name := d.list(parent), filepath.Base(path)
-		if mode, exists := l.types[name]; l.plain || exists && !isLink(mode) {
-			return filepath.Join(l.real, name), nil
-		}
+// resolve agrees with realpath.Resolve, and asks it whenever there is doubt.
+func (d *disk) resolve(path string) (string, error) {
+	if real, _, known := d.find(path); known {
+		return real, nil
 	}
 	return realpath.Resolve(path)
 }
 
-func (d disk) isDir(path string) bool {
-	mode, _ := d.typeOf(filepath.Clean(path))
-	return mode.IsDir()
+func (d *disk) isDir(path string) bool {
+	if _, isDir, known := d.find(filepath.Clean(path)); known {
+		return isDir
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

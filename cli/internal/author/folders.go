@@ -3,7 +3,6 @@ package author
 import (
 	"maps"
 	"math"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -14,152 +13,176 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
-// maxRulesForTool keeps a suggestion readable.
-const maxRulesForTool = 12
+// Past any of these bounds, a tool's rule gets no folders.
+const (
+	maxRulesForTool = 12 // keeps a suggestion readable
+	maxArguments    = 256
+	maxCombinations = 256
+)
 
-// A footprint is the folders that the calls of one tool have touched.
+// A footprint is the folders that the calls of one tool have touched. Its size
+// does not grow with the number of calls.
 type footprint struct {
-	calls []map[string]string // for each distinct call, the folder of each path argument
-	seen  map[string]bool
-	loose map[string]bool // the arguments that no folder can describe
-	count int
-	times map[string]int // in how many calls each argument was given
+	calls        int
+	arguments    map[string]*trail
+	combinations map[string]map[string]string // the area of each path argument, for each kind of call
+	loose        map[string]bool              // the top-level arguments that no folder can describe
+	tooMany      bool
 }
 
-func (f *footprint) add(args policy.Arguments, unknown []string, isDir func(string) bool) {
-	if f.seen == nil {
-		f.seen, f.loose, f.times = map[string]bool{}, map[string]bool{}, map[string]int{}
+// A trail is the values of one argument.
+type trail struct {
+	isPath  bool
+	calls   int
+	folders map[string]string // for each area, the folder that holds all the values in it
+}
+
+func newFootprint() *footprint {
+	return &footprint{arguments: map[string]*trail{}, combinations: map[string]map[string]string{}, loose: map[string]bool{}}
+}
+
+func (f *footprint) add(c call, place *terrain) {
+	for _, name := range c.unknown {
+		f.loose[topLevel(name)] = true
 	}
-	folders := map[string]string{}
-	for name, text := range policy.Texts(args, math.MaxInt) {
-		if !namesPath(name) {
-			continue
-		}
-		folder, ok := folderOf(filepath.ToSlash(text), isDir)
-		if earlier, again := folders[name]; again {
-			folder = commonFolder(earlier, folder)
-		}
-		folders[name], f.loose[name] = folder, f.loose[name] || !ok || folder == path.Dir(folder)
+	if f.tooMany = f.tooMany || c.partial || len(f.loose) > maxArguments; f.tooMany {
+		f.loose = map[string]bool{}
+		return
 	}
-	for _, name := range unknown {
-		f.loose[name] = true
+	areas := f.foldersIn(c.args, place)
+	for name, folder := range areas {
+		t, area := f.arguments[name], place.area(folder)
+		t.calls, t.folders[area], areas[name] = t.calls+1, commonFolder(t.folders[area], folder), area
 	}
 	var key strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(folders)) {
-		f.times[name]++
-		key.WriteString(name + "\x00" + folders[name] + "\x00")
+	for _, name := range slices.Sorted(maps.Keys(areas)) {
+		key.WriteString(name + "\x00" + areas[name] + "\x00")
 	}
-	if f.count++; !f.seen[key.String()] {
-		f.seen[key.String()], f.calls = true, append(f.calls, folders)
+	f.calls, f.combinations[key.String()] = f.calls+1, areas
+	f.tooMany = len(f.combinations) > maxCombinations || len(f.arguments) > maxArguments
+}
+
+// foldersIn returns the folder of each path argument that is not loose.
+func (f *footprint) foldersIn(args policy.Arguments, place *terrain) map[string]string {
+	folders := map[string]string{}
+	for name, text := range policy.Texts(args, math.MaxInt) {
+		if f.arguments[name] == nil {
+			f.arguments[name] = &trail{isPath: isPathArgument(name), folders: map[string]string{}}
+		}
+		if !f.arguments[name].isPath || f.loose[topLevel(name)] {
+			continue
+		}
+		folder := place.folderOf(filepath.ToSlash(text))
+		if folders[name] = commonFolder(folders[name], folder); folder == "" || isRoot(folders[name]) {
+			f.loose[topLevel(name)] = true
+			delete(folders, name)
+		}
 	}
+	return folders
+}
+
+// isPathArgument leaves out a name that --args could not spell.
+func isPathArgument(name string) bool {
+	return namesPath(name) && !strings.ContainsFunc(name, isHidden) && !strings.Contains(name, "=") && name == strings.TrimSpace(name)
+}
+
+// narrow returns rules that together allow the calls, each r with more policies.
+// It is nil if there would be none to add, or too many rules.
+func (f *footprint) narrow(r statefs.Rule, resolve policy.Resolver) (rules []statefs.Rule) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(f.arguments)), func(name string) bool {
+		return f.arguments[name].calls == 0 || f.loose[topLevel(name)]
+	})
+	if f.tooMany || len(names) == 0 {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(f.combinations)) {
+		next := r
+		next.Policies, next.Required = slices.Clone(r.Policies), slices.Clone(r.Required)
+		for _, name := range names {
+			t := f.arguments[name]
+			folder, given := t.folders[f.combinations[key][name]]
+			if !given { // any will do; with none, this rule would let through what the others stop
+				folder = slices.Min(slices.Collect(maps.Values(t.folders)))
+			}
+			next.Policies = confine(next.Policies, name, folder, resolve)
+			if t.calls == f.calls && !strings.Contains(name, ".") && !slices.Contains(next.Required, name) {
+				next.Required = append(next.Required, name)
+			}
+		}
+		if slices.Sort(next.Required); !slices.ContainsFunc(rules, next.Same) {
+			rules = append(rules, next)
+		}
+	}
+	if len(rules) > maxRulesForTool {
+		return nil
+	}
+	return rules
+}
+
+// confine adds a folder to a rule's policies. It drops one of those only if the
+// folder is plainly inside it and behind no link, so the result never allows more.
+func confine(own []statefs.ArgPolicy, name, folder string, resolve policy.Resolver) []statefs.ArgPolicy {
+	p := statefs.ArgPolicy{Arg: name, Match: statefs.Glob, Pattern: Folder(folder)}
+	if resolve != nil {
+		p.Resolved = policy.ResolvedPattern(p, resolve)
+	}
+	if slices.ContainsFunc(own, func(o statefs.ArgPolicy) bool { return covers(p, o) }) {
+		return own
+	}
+	return append(slices.DeleteFunc(own, func(o statefs.ArgPolicy) bool { return covers(o, p) && p.Resolved == "" }), p)
+}
+
+// A terrain is what is known of a server's file system. Its paths have forward slashes.
+type terrain struct {
+	home string
+	disk *disk // nil for a remote server
 }
 
 // folderOf returns the folder that stands for a value: itself if it is one, or
-// else the one that holds it, unless that is too wide.
-func folderOf(value string, isDir func(string) bool) (folder string, ok bool) {
-	folder = path.Clean(value)
-	if !path.IsAbs(value) && !filepath.IsAbs(value) || folder != strings.TrimSuffix(value, "/") || glob.Climbs(value) {
-		return "", false
+// else the one that holds it, unless that is too wide. It is "" if the value is no plain path.
+func (t *terrain) folderOf(value string) string {
+	folder := path.Clean(value)
+	if !isAbsolute(value) || folder != strings.TrimSuffix(value, "/") || glob.Climbs(value) {
+		return ""
 	}
-	if folder == value && !isDir(value) && !tooWide(path.Dir(folder)) {
-		folder = path.Dir(folder)
+	if parent := path.Dir(folder); folder == value && !t.tooWide(parent) && (t.disk == nil || !t.disk.isDir(value)) {
+		return parent
 	}
-	return folder, true
+	return folder
 }
 
 // tooWide reports whether a folder is the root, or the home directory or one above it.
-func tooWide(folder string) bool {
-	home, _ := os.UserHomeDir()
-	return path.Dir(folder) == folder || path.Dir(folder) == "." || within(filepath.ToSlash(home), folder)
+func (t *terrain) tooWide(folder string) bool { return isRoot(folder) || within(t.home, folder) }
+
+// area returns the widest folder in which this one may be merged with others.
+// That is never one that is too wide, nor one just below the root, such as /tmp.
+func (t *terrain) area(folder string) string {
+	for end, depth := 0, 0; end < len(folder); end++ {
+		if folder[end] != '/' {
+			continue
+		}
+		if depth++; depth > 2 && !t.tooWide(folder[:end]) {
+			return folder[:end]
+		}
+	}
+	return folder
 }
+
+// isRoot also takes a drive, such as "C:".
+func isRoot(folder string) bool { return !strings.Contains(strings.TrimSuffix(folder, "/"), "/") }
 
 func within(name, folder string) bool {
 	rest, found := strings.CutPrefix(name, strings.TrimSuffix(folder, "/"))
 	return found && (rest == "" || rest[0] == '/')
 }
 
+// commonFolder returns the narrowest folder that holds both. a may be empty.
 func commonFolder(a, b string) string {
-	for !within(b, a) && path.Dir(a) != a {
+	if a == "" {
+		return b
+	}
+	for !within(b, a) && !isRoot(a) {
 		a = path.Dir(a)
 	}
 	return a
-}
-
-// merge maps each folder to the one that it shares with its neighbours. They do
-// not meet in a folder that is too wide, or just below the root, such as /tmp.
-func merge(folders []string) map[string]string {
-	slices.SortFunc(folders, func(a, b string) int { return strings.Compare(a+"/", b+"/") })
-	merged := map[string]string{}
-	for len(folders) > 0 {
-		root, n := folders[0], 1
-		for ; n < len(folders); n++ {
-			common := commonFolder(root, folders[n])
-			if common != root && (tooWide(common) || strings.Count(common, "/") < 2) {
-				break
-			}
-			root = common
-		}
-		for _, folder := range folders[:n] {
-			merged[folder] = root
-		}
-		folders = folders[n:]
-	}
-	return merged
-}
-
-// narrow returns rules that together allow the calls, each r with more policies.
-// It is nil if there would be none to add, or too many rules.
-func (f *footprint) narrow(r statefs.Rule, resolve policy.Resolver) (rules []statefs.Rule) {
-	args := slices.DeleteFunc(slices.Sorted(maps.Keys(f.times)), func(name string) bool {
-		top, _, _ := strings.Cut(name, ".")
-		return f.loose[name] || f.loose[top] || strings.Contains(name, "=") || name != strings.TrimSpace(name)
-	})
-	roots, fallback := map[string]map[string]string{}, map[string]string{}
-	for _, name := range args {
-		var folders []string
-		for _, call := range f.calls {
-			if folder, given := call[name]; given {
-				folders = append(folders, folder)
-			}
-		}
-		roots[name], fallback[name] = merge(folders), folders[0]
-	}
-	made := map[string]bool{}
-	for _, call := range f.calls {
-		folders := make([]string, len(args))
-		for i, name := range args {
-			if folders[i] = roots[name][call[name]]; folders[i] == "" {
-				folders[i] = roots[name][fallback[name]]
-			}
-		}
-		if key := strings.Join(folders, "\x00"); !made[key] {
-			if made[key] = true; len(args) == 0 || len(rules) == maxRulesForTool {
-				return nil
-			}
-			if next := f.confine(r, args, folders, resolve); !slices.ContainsFunc(rules, next.Same) {
-				rules = append(rules, next)
-			}
-		}
-	}
-	return rules
-}
-
-// confine keeps r's own policies, unless a new one is plainly inside them, so the result never allows more.
-func (f *footprint) confine(r statefs.Rule, args, folders []string, resolve policy.Resolver) statefs.Rule {
-	r.Policies, r.Required = slices.Clone(r.Policies), slices.Clone(r.Required)
-	for i, name := range args {
-		p := statefs.ArgPolicy{Arg: name, Match: statefs.Glob, Pattern: Folder(folders[i])}
-		if resolve != nil {
-			p.Resolved = policy.ResolvedPattern(p, resolve)
-		}
-		if !slices.ContainsFunc(r.Policies, func(own statefs.ArgPolicy) bool { return own.Arg == name && covers(p, own) }) {
-			r.Policies = append(slices.DeleteFunc(r.Policies, func(own statefs.ArgPolicy) bool {
-				return own.Arg == name && covers(own, p) && p.Resolved == ""
-			}), p)
-		}
-		if f.times[name] == f.count && !strings.Contains(name, ".") && !slices.Contains(r.Required, name) {
-			r.Required = append(r.Required, name)
-		}
-	}
-	return r
 }

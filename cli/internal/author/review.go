@@ -13,6 +13,7 @@ import (
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
+	"github.com/steerholm/holm/svc/realpath"
 )
 
 // A Reviewer warns of the rules of one agent on one server that do not do what they seem to.
@@ -32,15 +33,22 @@ func (v Reviewer) Review(rules []statefs.Rule, deny bool) (warnings []string) {
 		if r.Expired(time.Now()) {
 			continue
 		}
-		found := slices.Concat(v.aboutName(r, deny), v.aboutArguments(r, deny), v.aboutPatterns(r, deny))
-		if !deny {
-			found = append(found, v.aboutOverlap(r)...)
-		}
-		for _, warning := range found {
+		for _, warning := range slices.Concat(v.aboutName(r, deny), v.aboutArguments(r, deny), v.aboutPatterns(r, deny)) {
 			if !slices.Contains(warnings, warning) {
 				warnings = append(warnings, warning)
 			}
 		}
+	}
+	if !deny {
+		warnings = append(warnings, v.aboutOverlaps(rules)...)
+	}
+	return warnings
+}
+
+// Unmatched warns only of the allow rules whose pattern matches no name.
+func (v Reviewer) Unmatched(rules []statefs.Rule) (warnings []string) {
+	for _, r := range rules {
+		warnings = append(warnings, v.aboutName(r, false)...)
 	}
 	return warnings
 }
@@ -113,16 +121,16 @@ func (v Reviewer) aboutArguments(r statefs.Rule, deny bool) (warnings []string) 
 	for _, arg := range slices.Compact(slices.Sorted(slices.Values(args))) {
 		var lacking, all []string
 		for _, it := range matched {
-			if own := it.ArgumentNames(); !slices.Contains(own, arg) {
-				lacking, all = append(lacking, it.Name+" ("+takes(own)+")"), append(all, own...)
+			own := it.ArgumentNames()
+			if all = append(all, own...); !slices.Contains(own, arg) && (deny || !namesPath(arg) || !confines(r, it)) {
+				lacking = append(lacking, it.Name+" ("+takes(own)+")")
 			}
 		}
-		constrained := slices.ContainsFunc(r.Policies, func(p statefs.ArgPolicy) bool { return p.Arg == arg })
-		switch {
-		case lacking == nil:
-		case len(lacking) == len(matched):
+		switch constrained := constrains(r, arg); {
+		case len(matched) > 0 && !slices.Contains(all, arg):
 			warnings = append(warnings, fmt.Sprintf("no %s that %q matches has an argument %q%s",
 				r.About(), r.Name, arg, suggestion(arg, slices.Compact(slices.Sorted(slices.Values(all))))))
+		case lacking == nil:
 		case constrained && deny:
 			warnings = append(warnings, fmt.Sprintf("the deny rule does not stop these, which have no argument %q: %s. "+
 				"It is safer to allow only what is needed; for a folder, see grant --within DIR", arg, some(lacking)))
@@ -132,6 +140,16 @@ func (v Reviewer) aboutArguments(r statefs.Rule, deny bool) (warnings []string) 
 		}
 	}
 	return warnings
+}
+
+// confines reports whether a tool takes paths, and a rule has a policy for each of them.
+func confines(r statefs.Rule, it *catalog.Item) bool {
+	paths, _ := pathsOf(it)
+	return len(paths) > 0 && !slices.ContainsFunc(paths, func(p catalog.Parameter) bool { return !constrains(r, p.Name) })
+}
+
+func constrains(r statefs.Rule, arg string) bool {
+	return slices.ContainsFunc(r.Policies, func(p statefs.ArgPolicy) bool { return p.Arg == arg })
 }
 
 func takes(arguments []string) string {
@@ -146,85 +164,53 @@ func (v Reviewer) aboutPatterns(r statefs.Rule, deny bool) (warnings []string) {
 		return []string{fmt.Sprintf("the rule %s does not compile, so it refuses what it is about: %v", Selector(r), err)}
 	}
 	for _, p := range r.Policies {
-		dir, rest := glob.Split(p.Pattern, 0)
-		switch {
+		switch shown := Quote(p.String()); {
 		case p.Match == statefs.Regex:
 		case strings.HasPrefix(p.Pattern, "~"):
-			warnings = append(warnings, fmt.Sprintf(`"~" in %s is not expanded, so it matches only a "~" that the agent sends, and links are not checked; write the full path`, Quote(p.String())))
-		case regexp.MustCompile(`^[a-z]+://[^/]*\*`).MatchString(p.Pattern) && !deny:
-			warnings = append(warnings, fmt.Sprintf(`a wildcard in the host of %s also matches other hosts, as in https://other.test#.example.com/; name the host`, Quote(p.String())))
-		case !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "/") && !strings.Contains(p.Pattern, "://") && !strings.HasPrefix(rest, "**") &&
-			(namesPath(p.Arg) && !deny || strings.HasPrefix(p.Pattern, "./") || strings.HasPrefix(p.Pattern, "../") || namesPath(p.Arg) && dir != ""):
-			warnings = append(warnings, fmt.Sprintf("%s is a relative path: it is matched as text, from whichever folder the server starts, and links are not checked; write the full path", Quote(p.String())))
+			warnings = append(warnings, fmt.Sprintf(`"~" in %s is not expanded, so it matches only a "~" that the agent sends, and links are not checked; write the full path`, shown))
+		case wildHost.MatchString(p.Pattern) && !deny:
+			warnings = append(warnings, fmt.Sprintf(`a wildcard in the host of %s also matches other hosts, as in https://other.test#.example.com/; name the host`, shown))
+		case isRelative(p, deny):
+			warnings = append(warnings, fmt.Sprintf("%s is a relative path: it is matched as text, from whichever folder the server starts, and links are not checked; write the full path", shown))
 		}
-		if !deny && p.Match == statefs.Glob && (namesPath(p.Arg) || dir != "") {
-			warnings = append(warnings, v.aboutPrivate(p)...)
+		if covered := v.covered(p); covered != nil && !deny {
+			warnings = append(warnings, fmt.Sprintf("%s covers %s; grant a narrower folder", Quote(p.String()), strings.Join(covered, " and ")))
 		}
 	}
 	return warnings
 }
 
-func (v Reviewer) aboutPrivate(p statefs.ArgPolicy) []string {
-	var covered []string
+var wildHost = regexp.MustCompile(`^[a-z]+://[^/]*\*`)
+
+// isRelative passes a deny rule's "*.pem", which crosses levels there.
+func isRelative(p statefs.ArgPolicy, deny bool) bool {
+	dir, rest := glob.Split(p.Pattern, 0)
+	if isAbsolute(dir) || strings.Contains(p.Pattern, "://") || dir == "" && (deny || strings.HasPrefix(rest, "**")) {
+		return false
+	}
+	return namesPath(p.Arg) || strings.HasPrefix(dir, "./") || strings.HasPrefix(dir, "../")
+}
+
+// covered returns what is private among the files that a pattern for paths passes or points into.
+func (v Reviewer) covered(p statefs.ArgPolicy) (covered []string) {
+	if !namesPath(p.Arg) && !isAbsolute(strings.TrimPrefix(p.Pattern, "^")) {
+		return nil
+	}
 	for _, file := range v.Private {
-		for _, pattern := range []string{p.Pattern, p.Resolved} {
-			if glob.Compile(filepath.ToSlash(pattern), 0).Match(filepath.ToSlash(file.Path)) && !slices.Contains(covered, file.What) {
+		for _, path := range []string{filepath.ToSlash(file.Path), filepath.ToSlash(realpath.Guess("", file.Path))} {
+			if (reaches(p.Match, p.Pattern, path) || p.Resolved != "" && reaches(p.Match, p.Resolved, path)) && !slices.Contains(covered, file.What) {
 				covered = append(covered, file.What)
 			}
 		}
 	}
-	if covered == nil {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s covers %s; grant a narrower folder", Quote(p.Pattern), strings.Join(covered, ", and "))}
+	return covered
 }
 
-// aboutOverlap warns of a restriction that another rule makes void, whichever of the two r is.
-func (v Reviewer) aboutOverlap(r statefs.Rule) (warnings []string) {
-	for _, other := range v.Allows {
-		if other.About() != r.About() || other.Same(r) || other.Expired(time.Now()) {
-			continue
-		}
-		for _, pair := range [][2]statefs.Rule{{r, other}, {other, r}} {
-			if narrow, wide := pair[0], pair[1]; isLooser(wide, narrow) {
-				if where, voided := v.overlap(narrow, wide); voided {
-					warnings = append(warnings, fmt.Sprintf("the restriction in %s is void%s, because grants add up and the wider rule %s allows more; revoke that one",
-						Selector(narrow), where, Selector(wide)))
-				}
-			}
-		}
+func reaches(match statefs.MatchType, pattern, path string) bool {
+	if match == statefs.Regex {
+		at := regexp.MustCompile(pattern).FindStringIndex(path) // the rule has been checked
+		return at != nil && at[0] == 0
 	}
-	return warnings
-}
-
-// isLooser reports whether wide passes all the arguments that narrow does, and
-// narrow is there to restrict. A narrow rule with a limit or an approval still does its work.
-func isLooser(wide, narrow statefs.Rule) bool {
-	for _, w := range wide.Policies {
-		if !slices.ContainsFunc(narrow.Policies, func(n statefs.ArgPolicy) bool { return n.Arg == w.Arg && covers(w, n) }) {
-			return false
-		}
-	}
-	sameArguments := statefs.Rule{Policies: wide.Policies}.Same(statefs.Rule{Policies: narrow.Policies}) && len(wide.Required) == len(narrow.Required)
-	return !sameArguments && !narrow.Holds() && !wide.Ask &&
-		!slices.ContainsFunc(wide.Required, func(name string) bool { return !slices.Contains(narrow.Required, name) })
-}
-
-func covers(wide, narrow statefs.ArgPolicy) bool {
-	dir, rest := glob.Split(wide.Pattern, 0)
-	return wide.String() == narrow.String() ||
-		wide.Match == statefs.Glob && narrow.Match == statefs.Glob && rest == "**" && strings.HasPrefix(narrow.Pattern, glob.Quote(dir))
-}
-
-// overlap reports whether wide has names of narrow's, and which if not all.
-func (v Reviewer) overlap(narrow, wide statefs.Rule) (where string, found bool) {
-	name, matched := policy.NameGlob(wide), v.matched(narrow, false)
-	if len(matched) == 0 {
-		return "", name.Match(narrow.Name)
-	}
-	shared := slices.DeleteFunc(names(matched), func(n string) bool { return !name.Match(n) })
-	if len(shared) < len(matched) {
-		where = " for " + some(shared)
-	}
-	return where, len(shared) > 0
+	dir, _ := glob.Split(filepath.ToSlash(pattern), 0)
+	return within(dir, path) || glob.Compile(filepath.ToSlash(pattern), 0).Match(path)
 }

@@ -3,6 +3,9 @@ package author
 import (
 	"cmp"
 	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -13,23 +16,24 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
-// A History is what one agent did on one server, as far as today's policy still allows it.
+// A History is what one agent did on one server, as far as today's policy still
+// allows it. Give each allowed call to Add, then each again to Replay, and then ask Suggest.
 //
 // Every rule that it suggests is one of today's, either whole or with a
 // narrower name and more policies. That is why it can never allow more.
 type History struct {
 	serverID string
-	rules    []statefs.Rule // today's, without the expired
+	now      time.Time
+	rules    []statefs.Rule // today's
 	today    *policy.Policy
-	disk     disk
+	place    terrain
 	resolve  policy.Resolver // nil for a remote server
-	decisive map[string]bool // the top-level arguments that some rule looks at
 
-	seen  map[string]bool
-	uses  map[use]*usage
+	uses  map[use]*footprint
 	whole map[int]bool // the rules that are kept as they are
-	// contested holds the tools on which more than one allow rule has a say.
-	contested map[string]bool
+
+	narrowed map[use][]statefs.Rule // made once all calls are added
+	draft    *policy.Policy         // of all those rules
 }
 
 // A use is a tool that was called under the rule with an index.
@@ -38,30 +42,35 @@ type use struct {
 	tool string
 }
 
-type usage struct {
-	footprint
-	replay []string // the arguments of each distinct call that the log has whole
-}
-
 // NewHistory starts the history of an agent with a policy on a server.
 func NewHistory(doc *statefs.Policy, s statefs.Server, now time.Time) *History {
+	home, _ := os.UserHomeDir()
 	h := &History{
-		serverID: s.ID, today: policy.Compile(doc, now), disk: disk{}, decisive: map[string]bool{},
-		seen: map[string]bool{}, uses: map[use]*usage{}, whole: map[int]bool{}, contested: map[string]bool{},
+		serverID: s.ID, now: now, rules: doc.Permissions[s.ID], today: policy.Compile(doc, now),
+		place: terrain{home: filepath.ToSlash(home)}, uses: map[use]*footprint{}, whole: map[int]bool{},
 	}
-	h.rules = slices.DeleteFunc(slices.Clone(doc.Permissions[s.ID]), func(r statefs.Rule) bool { return r.Expired(now) })
 	if s.Type == statefs.Stdio {
-		h.resolve = h.disk.resolve
-	}
-	for _, r := range slices.Concat(h.rules, doc.Denials[s.ID]) {
-		for _, p := range r.Policies {
-			h.decisive[topLevel(p.Arg)] = true
-		}
-		for _, name := range r.Required {
-			h.decisive[topLevel(name)] = true
-		}
+		h.place.disk = new(disk)
+		h.resolve = h.place.disk.resolve
 	}
 	return h
+}
+
+// A call is what the log has of a call's arguments.
+type call struct {
+	args    policy.Arguments
+	unknown []string // the arguments that were cut or masked
+	partial bool     // some were left out altogether
+}
+
+func callIn(e audit.Entry) call {
+	args, unknown := e.Arguments(func(string, bool) bool { return true })
+	return call{args, unknown, slices.Contains(unknown, audit.MoreArgs)}
+}
+
+// hides reports whether the log may not have an argument as it was sent.
+func (c call) hides(name string) bool {
+	return c.partial || slices.ContainsFunc(c.unknown, func(other string) bool { return topLevel(other) == topLevel(name) })
 }
 
 func topLevel(name string) string {
@@ -69,57 +78,61 @@ func topLevel(name string) string {
 	return strings.ToLower(top)
 }
 
+func isTool(e audit.Entry) bool { return e.Kind == "" || e.Kind == string(statefs.KindTool) }
+
 // Add takes in a call that was allowed.
 func (h *History) Add(e audit.Entry) {
-	args, unknown := e.Arguments(func(name string, nested bool) bool { return nested || h.decisive[topLevel(name)] || namesPath(name) })
-	text := string(args.Value())
-	key := strings.Join(append([]string{e.Kind, e.Tool, text}, unknown...), "\x00")
-	if h.seen[key] {
+	if !isTool(e) {
+		h.keep(e)
 		return
 	}
-	h.seen[key] = true
-	switch e.Kind {
-	case "", string(statefs.KindTool):
-		h.addTool(e.Tool, args, key[len(e.Kind)+len(e.Tool)+2:][:len(text)], unknown)
-	default: // only tools are narrowed; another rule stays whole if it was of any use
-		for i, r := range h.rules {
-			if r.About() != statefs.KindTool && (policy.NameGlob(r).Match(e.Tool) || e.Kind == "completion" && r.About() == statefs.KindResource) {
-				h.whole[i] = true
+	c := callIn(e)
+	for _, i := range h.credit(e.Tool, c) {
+		at := use{i, e.Tool}
+		if h.uses[at] == nil {
+			h.uses[at] = newFootprint()
+		}
+		h.uses[at].add(c, &h.place)
+	}
+}
+
+// keep keeps the rules for a prompt or a resource whole. Only tools are narrowed.
+func (h *History) keep(e audit.Entry) {
+	for _, kind := range []statefs.Kind{statefs.KindPrompt, statefs.KindResource} {
+		if e.Kind == "completion" || (e.Kind == string(statefs.KindPrompt)) == (kind == statefs.KindPrompt) {
+			for _, f := range h.today.Select(h.serverID, kind, e.Tool).Explain(nil, nil) {
+				h.whole[f.Index] = h.whole[f.Index] || !f.Deny
 			}
 		}
 	}
 }
 
-// addTool credits a call to the longest-lived rule that allows it. If the log
-// has cut or masked an argument, it credits every rule that may have.
-func (h *History) addTool(tool string, args policy.Arguments, text string, unknown []string) {
-	var credited []statefs.Rule
-	candidates := 0
-	for _, f := range h.today.Select(h.serverID, statefs.KindTool, tool).Explain(args, h.resolve) {
-		arg, _ := f.Obstacle()
+// credit returns the rule that is to go on allowing a call, or none if today's
+// policy does not. Where the log hides what decides, it returns every rule that may.
+func (h *History) credit(tool string, c call) []int {
+	var sure, maybe []int
+	for _, f := range h.today.Select(h.serverID, statefs.KindTool, tool).Explain(c.args, h.resolve) {
 		switch {
 		case f.Deny && f.Matches:
-			return
+			return nil
 		case f.Deny:
-			continue
-		case f.Matches || arg != "" && unknown != nil && (slices.Contains(unknown, audit.MoreArgs) || slices.ContainsFunc(unknown, func(name string) bool { return topLevel(name) == topLevel(arg) })):
-			credited = append(credited, f.Rule)
+		case f.Matches && !slices.ContainsFunc(h.rules[f.Index].Policies, func(p statefs.ArgPolicy) bool { return c.hides(p.Arg) }):
+			sure = append(sure, f.Index)
+		case f.Matches:
+			maybe = append(maybe, f.Index)
+		case c.unknown != nil:
+			if arg, _ := f.Obstacle(); arg != "" && c.hides(arg) {
+				maybe = append(maybe, f.Index)
+			}
 		}
-		candidates++
 	}
-	h.contested[tool] = candidates > 1
-	if len(credited) > 1 && unknown == nil {
-		credited = []statefs.Rule{slices.MaxFunc(credited, func(a, b statefs.Rule) int { return end(a).Compare(end(b)) })}
+	if sure == nil {
+		return maybe
 	}
-	for _, r := range credited {
-		at := use{slices.IndexFunc(h.rules, func(own statefs.Rule) bool { return isCopy(own, r) }), tool}
-		if h.uses[at] == nil {
-			h.uses[at] = new(usage)
-		}
-		u := h.uses[at]
-		u.add(args, unknown, func(path string) bool { return h.resolve != nil && h.disk.isDir(path) })
-		u.replay = append(u.replay, text)
-	}
+	// The longest-lived, and among those one that holds calls back, since that has to stay anyway.
+	return []int{slices.MaxFunc(sure, func(a, b int) int {
+		return cmp.Or(end(h.rules[a]).Compare(end(h.rules[b])), holdsFirst(h.rules[b], h.rules[a]))
+	})}
 }
 
 func end(r statefs.Rule) time.Time {
@@ -129,65 +142,115 @@ func end(r statefs.Rule) time.Time {
 	return r.Expiry()
 }
 
-func isCopy(a, b statefs.Rule) bool {
-	return a.Kind == b.Kind && a.Name == b.Name && slices.Equal(a.Policies, b.Policies) && slices.Equal(a.Required, b.Required) &&
-		a.ExpiresAt == b.ExpiresAt && a.Limit == b.Limit && a.Ask == b.Ask
+func holdsFirst(a, b statefs.Rule) int {
+	switch {
+	case a.Holds() == b.Holds():
+		return 0
+	case a.Holds():
+		return -1
+	}
+	return 1
+}
+
+// named returns a use's rule for just its tool. A shell cannot end a word with a line feed, hence the class.
+func (h *History) named(at use) statefs.Rule {
+	r := h.rules[at.rule]
+	r.Name = strings.ReplaceAll(glob.Quote(at.tool), "\n", "[\n]")
+	return r
+}
+
+// NeedsReplay ends the adding of calls. It is false if no rule gets a folder, so that Replay would find nothing.
+func (h *History) NeedsReplay() bool {
+	if h.draft == nil {
+		var all []statefs.Rule
+		h.narrowed = map[use][]statefs.Rule{}
+		for at, f := range h.uses {
+			// Splitting a limit would multiply it.
+			if rules := f.narrow(h.named(at), h.resolve); len(rules) == 1 || len(rules) > 1 && rules[0].Limit == nil {
+				h.narrowed[at], all = rules, append(all, rules...)
+			} else {
+				all = append(all, h.named(at))
+			}
+		}
+		h.draft = policy.Compile(&statefs.Policy{Permissions: statefs.Rules{h.serverID: all}}, h.now)
+	}
+	return len(h.narrowed) > 0
+}
+
+// Replay gives up the folders for a tool if they would deny one of its calls, as
+// they do when a path leads through a link, or is spelled as no policy passes it.
+func (h *History) Replay(e audit.Entry) {
+	if !h.NeedsReplay() || !isTool(e) {
+		return
+	}
+	if c := callIn(e); !h.draft.Select(h.serverID, statefs.KindTool, e.Tool).Decide(c.args, h.resolve).Allowed {
+		for _, i := range h.credit(e.Tool, c) {
+			delete(h.narrowed, use{i, e.Tool})
+		}
+	}
 }
 
 // Suggest returns the tightest rules that it can vouch for, and those of today's that they replace or drop.
+// Rules that hold calls back come first, so that granting them in order opens no gap.
 func (h *History) Suggest() (rules, givenUp []statefs.Rule) {
-	uses := slices.SortedFunc(maps.Keys(h.uses), func(a, b use) int {
-		return cmp.Or(strings.Compare(a.tool, b.tool), a.rule-b.rule)
-	})
-	narrowed := map[use][]statefs.Rule{}
-	for _, at := range uses {
-		narrowed[at] = h.narrow(at)
-		// Splitting a limit would multiply it, and narrowing a rule that holds
-		// calls back would free those that another rule allows.
-		shared := slices.ContainsFunc(uses, func(other use) bool { return other.rule == at.rule && other != at })
-		if h.rules[at.rule].Limit != nil && shared || h.contested[at.tool] && slices.ContainsFunc(h.rules, func(r statefs.Rule) bool { return holdsTool(r, at.tool) }) {
-			h.keepHolds(at.tool)
-			h.whole[at.rule] = h.whole[at.rule] || h.rules[at.rule].Holds()
-		}
-	}
+	h.NeedsReplay()
+	uses := slices.SortedFunc(maps.Keys(h.uses), func(a, b use) int { return cmp.Or(strings.Compare(a.tool, b.tool), a.rule-b.rule) })
 	for clash := 0; clash >= 0; {
-		if rules, clash = h.assemble(uses, narrowed); clash >= 0 {
+		h.keepHolds(uses)
+		if rules, clash = h.assemble(uses); clash >= 0 {
 			h.whole[clash] = true
 		}
 	}
-	givenUp = slices.DeleteFunc(slices.Clone(h.rules), func(r statefs.Rule) bool { return slices.ContainsFunc(rules, r.Same) })
+	slices.SortStableFunc(rules, holdsFirst)
+	givenUp = slices.DeleteFunc(slices.Clone(h.rules), func(r statefs.Rule) bool { return r.Expired(h.now) || slices.ContainsFunc(rules, r.Same) })
 	return rules, givenUp
 }
 
-func holdsTool(r statefs.Rule, tool string) bool {
-	return r.Holds() && r.About() == statefs.KindTool && glob.Compile(r.Name, glob.Flat|glob.FoldCase).Match(tool)
-}
-
-func (h *History) keepHolds(tool string) {
+// keepHolds keeps whole the rules with a limit or an approval, unless narrowing
+// or dropping them can free no call. It keeps those for input too, which the log does not show.
+func (h *History) keepHolds(uses []use) {
+	// A whole rule reaches beyond the log, where any of them may apply.
+	keep := map[statefs.Kind]bool{}
 	for i, r := range h.rules {
-		h.whole[i] = h.whole[i] || holdsTool(r, tool)
+		keep[r.About()] = keep[r.About()] || h.whole[i]
+	}
+	keep[statefs.KindInput] = len(uses) > 0 || keep[statefs.KindPrompt] || keep[statefs.KindResource]
+	for i, r := range h.rules {
+		if !r.Holds() || r.About() != statefs.KindTool || r.Expired(h.now) {
+			continue
+		}
+		name, own := glob.Compile(r.Name, glob.Flat|glob.FoldCase), 0
+		for _, at := range uses {
+			if at.rule == i {
+				own++
+			}
+			// It holds calls that another rule allows, or has one counter for several tools.
+			if at.rule != i && name.Match(at.tool) || own > 1 && r.Limit != nil {
+				keep[statefs.KindTool] = true
+			}
+		}
+	}
+	for i, r := range h.rules {
+		h.whole[i] = h.whole[i] || keep[r.About()] && !r.Expired(h.now) && (r.Holds() || r.About() == statefs.KindInput)
 	}
 }
 
 // assemble lists the rules. Two with one identity cannot both be granted, so it
 // may instead return the index of a rule that has to stay whole; otherwise -1.
-func (h *History) assemble(uses []use, narrowed map[use][]statefs.Rule) (rules []statefs.Rule, clash int) {
-	wholeKinds := map[statefs.Kind]bool{}
+func (h *History) assemble(uses []use) (rules []statefs.Rule, clash int) {
 	for i, r := range h.rules {
-		wholeKinds[r.About()] = wholeKinds[r.About()] || h.whole[i]
-	}
-	used := len(uses) > 0 || slices.Contains(slices.Collect(maps.Values(h.whole)), true)
-	for i, r := range h.rules {
-		// A whole rule reaches beyond the log, where any limit or approval may
-		// apply. Requests for input are not in the log at all.
-		if h.whole[i] = h.whole[i] || r.Holds() && wholeKinds[r.About()] || used && r.About() == statefs.KindInput; h.whole[i] {
+		if h.whole[i] {
 			rules = append(rules, r)
 		}
 	}
 	for _, at := range uses {
-		for _, r := range narrowed[at] {
+		parts, found := h.narrowed[at]
+		if !found {
+			parts = []statefs.Rule{h.named(at)}
+		}
+		for _, r := range parts {
 			switch twin := slices.IndexFunc(rules, r.Same); {
-			case h.whole[at.rule], twin >= 0 && isCopy(rules[twin], r):
+			case h.whole[at.rule], twin >= 0 && reflect.DeepEqual(rules[twin], r):
 			case twin >= 0:
 				return nil, at.rule
 			default:
@@ -196,21 +259,4 @@ func (h *History) assemble(uses []use, narrowed map[use][]statefs.Rule) (rules [
 		}
 	}
 	return rules, -1
-}
-
-// narrow returns the rules for one use, with folders if every call still passes them.
-func (h *History) narrow(at use) []statefs.Rule {
-	r := h.rules[at.rule]
-	r.Name = glob.Quote(at.tool)
-	rules := h.uses[at].narrow(r, h.resolve)
-	if rules == nil || r.Limit != nil && len(rules) > 1 {
-		return []statefs.Rule{r}
-	}
-	selection := policy.Compile(&statefs.Policy{Permissions: statefs.Rules{h.serverID: rules}}, time.Time{}).Select(h.serverID, statefs.KindTool, at.tool)
-	for _, text := range h.uses[at].replay {
-		if args, _ := policy.ParseArguments([]byte(text)); !selection.Decide(args, h.resolve).Allowed {
-			return []statefs.Rule{r}
-		}
-	}
-	return rules
 }

@@ -60,6 +60,15 @@ func isPath(p catalog.Parameter) bool {
 	return namesPath(p.Name) || slices.Contains(words(p.Format), "path") || vague && saysPath || opensWithPath && !slices.Contains(own, "pattern")
 }
 
+// pathsOf returns a tool's path arguments, and whether those are sure to be all.
+func pathsOf(tool *catalog.Item) (paths []catalog.Parameter, whole bool) {
+	paths, whole = tool.Parameters()
+	return slices.DeleteFunc(paths, func(p catalog.Parameter) bool { return !isPath(p) }), whole
+}
+
+// isAbsolute also takes a Unix path on Windows, since a server may be elsewhere.
+func isAbsolute(path string) bool { return strings.HasPrefix(path, "/") || filepath.IsAbs(path) }
+
 // Folder returns the glob for a directory and all that is in it.
 func Folder(dir string) string {
 	return glob.Quote(strings.TrimSuffix(filepath.ToSlash(dir), "/")) + "/**"
@@ -110,8 +119,7 @@ func (s Scope) confine(r statefs.Rule, tool *catalog.Item) (_ statefs.Rule, whyN
 	case s.Dir == "":
 		return r, ""
 	}
-	parameters, whole := tool.Parameters()
-	parameters = slices.DeleteFunc(parameters, func(p catalog.Parameter) bool { return !isPath(p) })
+	parameters, whole := pathsOf(tool)
 	for _, p := range parameters {
 		r.Policies = append(r.Policies, statefs.ArgPolicy{Arg: p.Name, Match: statefs.Glob, Pattern: Folder(s.Dir)})
 		if p.Top && !slices.Contains(r.Required, p.Name) {

@@ -1,0 +1,76 @@
+package author
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steerholm/holm/glob"
+	"github.com/steerholm/holm/mcpproxy/policy"
+	"github.com/steerholm/holm/statefs"
+)
+
+// aboutOverlaps warns of each rule that makes others void, if it or they are among the rules.
+func (v Reviewer) aboutOverlaps(rules []statefs.Rule) (warnings []string) {
+	live := slices.DeleteFunc(slices.Clone(v.Allows), func(r statefs.Rule) bool { return r.Expired(time.Now()) })
+	for _, wide := range live {
+		var void []string
+		for _, narrow := range live {
+			if !isLooser(wide, narrow) || !slices.ContainsFunc(rules, wide.Same) && !slices.ContainsFunc(rules, narrow.Same) {
+				continue
+			}
+			if where, found := v.overlap(wide, narrow); found {
+				void = append(void, Selector(narrow)+where)
+			}
+		}
+		if void == nil {
+			continue
+		}
+		if len(void) > 1 {
+			void[0] += " (and " + fmt.Sprint(len(void)-1) + " more)"
+		}
+		effect := "allows more"
+		if wide.Ask {
+			effect = "allows more, and asks about these calls too"
+		}
+		warnings = append(warnings, fmt.Sprintf("the restriction in %s is void, because grants add up and the wider rule %s %s; revoke that one",
+			void[0], Selector(wide), effect))
+	}
+	return warnings
+}
+
+// isLooser reports whether wide passes all the arguments that narrow does.
+// A narrow rule with a limit or an approval still does its work.
+func isLooser(wide, narrow statefs.Rule) bool {
+	for _, w := range wide.Policies {
+		if !slices.ContainsFunc(narrow.Policies, func(n statefs.ArgPolicy) bool { return covers(w, n) }) {
+			return false
+		}
+	}
+	return wide.About() == narrow.About() && !narrow.Holds() && !wide.Same(narrow) &&
+		!slices.ContainsFunc(wide.Required, func(name string) bool { return !slices.Contains(narrow.Required, name) })
+}
+
+// covers reports whether it is plain from their text that wide passes all that narrow does.
+func covers(wide, narrow statefs.ArgPolicy) bool {
+	dir, rest := glob.Split(wide.Pattern, 0)
+	return wide.Arg == narrow.Arg && wide.Match == narrow.Match &&
+		(wide.Pattern == narrow.Pattern || wide.Match == statefs.Glob && rest == "**" && strings.HasPrefix(narrow.Pattern, glob.Quote(dir)))
+}
+
+// overlap reports whether a looser rule has names of narrow's, and which if not all.
+func (v Reviewer) overlap(wide, narrow statefs.Rule) (where string, found bool) {
+	name, matched := policy.NameGlob(wide), names(v.matched(narrow, false))
+	shared := slices.DeleteFunc(slices.Clone(matched), func(n string) bool { return !name.Match(n) })
+	sameArguments := statefs.Rule{Policies: wide.Policies}.Same(statefs.Rule{Policies: narrow.Policies}) && len(wide.Required) == len(narrow.Required)
+	switch {
+	case sameArguments: // then narrow restricts nothing but the name, or the time
+		return "", name.Match(narrow.Name) && !end(wide).Before(end(narrow))
+	case len(matched) == 0:
+		return "", name.Match(narrow.Name)
+	case len(shared) < len(matched):
+		where = " for " + some(shared)
+	}
+	return where, len(shared) > 0
+}
