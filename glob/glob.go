@@ -10,6 +10,7 @@ package glob
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A Mode says what kind of text a pattern describes. The zero Mode suits Unix
@@ -31,9 +32,8 @@ type Glob struct {
 	steps []step
 }
 
-// Match reports whether the pattern matches all of value. It follows every
-// possible position in the pattern at once, so it never backtracks and takes
-// time at most proportional to pattern × value.
+// Match reports whether the pattern matches all of value. It never backtracks,
+// and takes time at most proportional to pattern × value.
 func (g *Glob) Match(value string) bool {
 	if strings.IndexByte(value, 0) >= 0 {
 		return false
@@ -42,6 +42,28 @@ func (g *Glob) Match(value string) bool {
 	if g.mode&Flat == 0 {
 		climbs = parentSegments(value)
 	}
+	if climbs != nil {
+		return g.run(value, climbs)
+	}
+	// Literals at either end leave no choice, so they need no positions followed.
+	if n := len(g.steps); n > 0 && g.steps[n-1].op == opLiteral && !g.mode.separates(g.steps[n-1].char) {
+		if last, _ := utf8.DecodeLastRuneInString(value); !g.reads(&g.steps[n-1], last) {
+			return false
+		}
+	}
+	rest := *g
+	for value != "" && len(rest.steps) > 0 && rest.steps[0].op == opLiteral {
+		r, size := utf8.DecodeRuneInString(value)
+		if !g.reads(&rest.steps[0], r) {
+			return false
+		}
+		rest.steps, value = rest.steps[1:], value[size:]
+	}
+	return rest.run(value, nil)
+}
+
+// run follows every possible position in the pattern at once. climbs locates the value's ".." segments.
+func (g *Glob) run(value string, climbs []span) bool {
 	end := len(g.steps)
 	states := make([]bool, 2*(end+1))
 	now, next := states[:end+1], states[end+1:]
