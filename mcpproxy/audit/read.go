@@ -72,18 +72,16 @@ func parseEntry(line []byte) (Entry, bool) {
 	return e, v.Kind() == wire.KindObject
 }
 
-// Arguments returns the wanted arguments that the record has as they were sent,
+// Arguments returns the arguments that the record has as they were sent,
 // and the names of those that were cut or masked.
-func (e Entry) Arguments(wanted func(name string, nested bool) bool) (args wire.Object, unknown []string) {
+func (e Entry) Arguments() (args wire.Object, unknown []string) {
 	if e.truncated.Holds(MoreArgs) {
 		unknown = append(unknown, MoreArgs)
 	}
 	for key, value := range e.args.Members() {
-		switch name := key.Str(); {
-		case !wanted(name, value.Kind() >= wire.KindArray):
-		case e.truncated.Holds(name) || bytes.Contains(value, []byte(keys.Masked)):
+		if name := key.Str(); e.truncated.Holds(name) || bytes.Contains(value, []byte(keys.Masked)) {
 			unknown = append(unknown, name)
-		default:
+		} else {
 			args = append(args, wire.Member{Key: key, Value: value})
 		}
 	}

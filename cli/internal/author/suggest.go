@@ -64,7 +64,7 @@ type call struct {
 }
 
 func callIn(e audit.Entry) call {
-	args, unknown := e.Arguments(func(string, bool) bool { return true })
+	args, unknown := e.Arguments()
 	return call{args, unknown, slices.Contains(unknown, audit.MoreArgs)}
 }
 
