@@ -74,7 +74,7 @@ func TestRetryUsesTheSameRequest(t *testing.T) {
 		first := d.call("a")
 		time.Sleep(50*time.Second - 1)
 		d.want(first, errWaiting, 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		d.want(first, ErrPending, 1)
 
 		time.Sleep(10 * time.Minute)
