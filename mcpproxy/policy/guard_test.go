@@ -49,8 +49,8 @@ func TestGuardFollowsLinks(t *testing.T) {
 			t.Skip(err)
 		}
 	}
-	expectCovered(t, g, true, "in/config.json", home+"/work/in", "~/work/dangling", "deep/../config.json", "away/../../state", "away/../in")
-	expectCovered(t, g, false, "away/file", "in/../work", "loop")
+	expectCovered(t, g, true, "in/config.json", home+"/work/in", "~/work/dangling", "deep/../config.json", "away/../../state", "away/../in", "loop")
+	expectCovered(t, g, false, "away/file", "in/../work")
 }
 
 func TestGuardNamesTheArgument(t *testing.T) {

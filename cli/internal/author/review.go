@@ -1,6 +1,7 @@
 package author
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -197,7 +198,7 @@ func (v Reviewer) covered(p statefs.ArgPolicy) (covered []string) {
 		return nil
 	}
 	for _, file := range v.Private {
-		for _, path := range []string{filepath.ToSlash(file.Path), filepath.ToSlash(realpath.Guess("", file.Path))} {
+		for _, path := range []string{filepath.ToSlash(file.Path), filepath.ToSlash(cmp.Or(realpath.Guess("", file.Path), file.Path))} {
 			if (reaches(p.Match, p.Pattern, path) || p.Resolved != "" && reaches(p.Match, p.Resolved, path)) && !slices.Contains(covered, file.What) {
 				covered = append(covered, file.What)
 			}
