@@ -49,10 +49,10 @@ func (d *Dir) SaveClientRecord(client string, r *ClientRecord) error {
 	return save(d, clientsDir+"/"+client+".json", r, decodeStrict[ClientRecord])
 }
 
-// BackUpClient keeps a copy of a client's file, without any access key, and returns its path.
-func (d *Dir) BackUpClient(client, extension, text string) (string, error) {
+// BackUpClient keeps a copy of a client's file, without any access key.
+func (d *Dir) BackUpClient(client, extension, text string) error {
 	name := clientsDir + "/backups/" + client + time.Now().UTC().Format("-20060102T150405.000000") + extension
-	return d.Path(name), d.WriteFile(name, []byte(keys.Mask(text)))
+	return d.WriteFile(name, []byte(keys.Mask(text)))
 }
 
 // ReplaceOutside atomically replaces another program's file with an owner-only

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+const cursorFile = ".cursor/mcp.json"
+
+func accessKeyIn(text string) string { return regexp.MustCompile(`steer_sk_\w{43}`).FindString(text) }
+
+func TestConnectCreatesThenKeepsThenRotates(t *testing.T) {
+	w := newWorld(t)
+	w.startInBackground()
+	w.addPuppet("s", &puppet{tools: []string{"t"}})
+	wantNoText(t, w.holm("connect", "cursor").stdout, "steer_sk_")
+	first := w.read(cursorFile)
+	wantText(t, first, w.daemon.url)
+	w.holm("grant", "cursor", "s")
+	if wantText(t, w.holm("connect", "cursor").stdout, "already connected"); w.read(cursorFile) != first {
+		t.Error("a second connect changed the file")
+	}
+	w.holm("rotate", "agent", "cursor")
+	w.write(cursorFile, "// was "+accessKeyIn(first)+"\n"+first)
+	wantText(t, w.holm("connect", "cursor").stdout, "new key")
+	_, entry, _ := strings.Cut(w.read(cursorFile), "\n")
+	if got := w.connect(accessKeyIn(entry)).tools(); got != "t" {
+		t.Errorf("the new key has the tools %q", got)
+	}
+	backups, _ := filepath.Glob(filepath.Join(w.state, "clients", "backups", "*"))
+	if len(backups) != 1 {
+		t.Fatalf("got the backups %v", backups)
+	}
+	if text, _ := os.ReadFile(backups[0]); string(text) != "// was steer_sk_***\n{\n  \"mcpServers\": {}\n}\n" {
+		t.Errorf("the backup is:\n%s", text)
+	}
+}
+
+func TestConnectTakesNoAgentOrEntryThatIsNotItsOwn(t *testing.T) {
+	w := newWorld(t)
+	w.addAgent("cursor")
+	w.refuse(1, []string{"connect", "cursor"}, "not this client's", "--agent")
+	w.holm("connect", "cursor", "--agent", "cursor")
+	w.refuse(1, []string{"connect", "gemini", "--agent", "cursor"}, "would lock it out")
+	w.refuse(2, []string{"connect", "gemini", "--agent", "a b"}, "cannot name an agent")
+	w.refuse(2, []string{"connect", "gemnii"}, `did you mean "gemini"`)
+	const theirs = `{"mcpServers": {"holm": {"command": "sherlock"}}}`
+	w.write(".gemini/settings.json", theirs)
+	w.refuse(1, []string{"connect", "gemini"}, "that holm did not write")
+	if w.holm("disconnect", "gemini"); w.read(".gemini/settings.json") != theirs {
+		t.Error("another server named holm was changed")
+	}
+	wantNoText(t, w.holm("list", "agents").stdout, "gemini")
+}
+
+func TestConnectPrintsAnEntryThatWorks(t *testing.T) {
+	w := newWorld(t)
+	w.startInBackground()
+	w.write(cursorFile, "{broken")
+	printed := w.holm("connect", "cursor", "--print").stdout
+	if w.connect(accessKeyIn(printed)).tools() != "" || w.read(cursorFile) != "{broken" {
+		t.Error("it granted something, or wrote the file")
+	}
+	w.write(cursorFile, printed)
+	wantText(t, w.holm("connect", "cursor").stdout, "already connected")
+}
+
+func TestImportMendsNamesAndAddsEachServerOnce(t *testing.T) {
+	w := newWorld(t)
+	long := strings.Repeat("x", 70)
+	file := w.write("project/.mcp.json", `{"servers": {
+		"a": {"command": "one", "args": ["two words", "it's"], "env": {"TOKEN": "hunter2"}}, // a comment
+		"same": {"command": "one", "args": ["two words", "it's"], "env": {"TOKEN": "hunter2"}},
+		"@scope/a b": {"command": "2"}, "1st": {"command": "3"}, "srv_x": {"command": "4"}, "文件": {"command": "5"},
+		"`+long+`": {"command": "6"}, "`+long+`y": {"command": "7"}, "here": {"command": "8", "args": ["."]},
+	}}`)
+	r := w.holm("import", "--file", file)
+	wantText(t, r.stdout, "Added 7 servers", "already here as a\n", "as scope-a-b\n", "as _1st\n", "as _srv_x\n", "as server\n", "xx-2\n", "left: it has a relative path")
+	wantNoText(t, r.stdout+r.stderr, "hunter2")
+	wantText(t, w.read("state/config.json"), quoted(`one 'two words' 'it'"'"'s'`), "hunter2")
+	wantText(t, w.holm("import", "--file", file).stdout, "Added 0 servers")
+	w.refuse(1, []string{"import", "cursor"}, "has no config at")
+	w.refuse(2, []string{"import", "cursor", "--file", file}, "not both")
+}
