@@ -101,6 +101,7 @@ func TestSuggestionsAreTight(t *testing.T) {
 		{"* ask", append(read("/p/a/x"), write), "read path=/p/a/** !path ask; write path=/p/a/** !path ask"},
 		{"*; write ask; other ask", []string{write}, "write path=/p/a/** !path ask"},
 		{"*; write path=/q/** ask", []string{write}, "write path=/q/** ask; write path=/p/a/** !path"},
+		{"read !n; r* !m; rm ask", []string{`read {"n":1}`, `read {"m":1}`}, "rm ask; r* !m; read !n"},
 		{"read brief; r*; * expired", read("/p/a/x"), "read path=/p/a/** !path"},
 	} {
 		writeLog(t, dir, slices.Values(c.calls))
@@ -108,6 +109,13 @@ func TestSuggestionsAreTight(t *testing.T) {
 		if want, _ := json.Marshal(rules(c.want)); string(got) != string(want) {
 			t.Errorf("%s after %s:\n got %s\nwant %s", c.today, c.calls, got, want)
 		}
+	}
+}
+
+func TestFolderBehindALinkKeepsTodaysPattern(t *testing.T) {
+	resolve := func(path string) (string, error) { return strings.Replace(path, "/p/out", "/q", 1), nil }
+	if got := confine(rule("t path=/p/**").Policies, "path", "/p/out", resolve); len(got) != 2 {
+		t.Errorf("%+v lets the link lead out of /p", got)
 	}
 }
 
