@@ -55,19 +55,17 @@ func TestASilentCallIsKeptAliveWithProgress(t *testing.T) {
 
 func TestTimeoutEndsACallWithoutProgress(t *testing.T) {
 	onLinks(t, func(t *testing.T, s *scene) {
-		s.open("a")
+		s.add("--timeout", "1s")
+		s.run("a")
 		c := s.native("a")
-		s.holm("modify", "server", "s", "--timeout", "1s")
-		r, call := s.begin(c, wantLogs)
-		// Logs do not count as progress.
-		for m := parseMessage(`{"method":"none yet"}`); m.Method != ""; time.Sleep(50 * time.Millisecond) {
-			call.log("error", "still here")
-			if m = r.next(); m.Method == "" {
-				wantCode(t, m, codeUnavailable, "1s", "timed out")
+		go func() { // logs are not progress
+			call := <-s.held
+			for s.held <- call; t.Context().Err() == nil; time.Sleep(50 * time.Millisecond) {
+				call.log("debug", "still here")
 			}
-		}
-		s.awaitCancel(call)
-		wantCode(t, c.call("echo", "{}"), 0)
+		}()
+		wantCode(t, c.call("hold", "{}"), codeUnavailable, "1s", "timed out")
+		s.awaitCancel(receive(t, s.held))
 	})
 }
 
