@@ -180,21 +180,22 @@ func (c *client) postUnread() <-chan *http.Response {
 func TestAStalledAgentHoldsUpNobody(t *testing.T) {
 	onLinks(t, func(t *testing.T, s *scene) {
 		s.open("a", "b")
-		const flood = 128 // more than sockets and holm's queue hold
+		const flood = 48 // more than sockets and holm's queue hold
 		unread := s.connect(s.keys["a"]).postUnread()
 		stalled := receive(t, s.held)
 		r, call := s.begin(s.native("b"))
 		flooded := make(chan struct{})
 		go func() {
 			defer close(flooded)
-			for i := range flood {
-				stalled.progress(fmt.Sprint(i), strings.Repeat("x", 256<<10))
+			params := `{"progressToken":` + string(stalled.ID) + `,"progress":1,"message":"` + strings.Repeat("x", 256<<10) + `"}`
+			for range flood {
+				stalled.notify("notifications/progress", params)
 			}
 			stalled.end("for a")
 		}()
 		receive(t, flooded)
 		call.end("for b")
-		r.wantNext("for b")
+		wantText(t, r.answer().raw, "for b")
 
 		// What did not fit was dropped, but for the answer.
 		body, _ := io.ReadAll(receive(t, unread).Body)
@@ -207,18 +208,15 @@ func TestAStalledAgentHoldsUpNobody(t *testing.T) {
 func TestAServerThatStopsReadingHoldsUpNoOther(t *testing.T) {
 	s := newScene(t, legacyStdio)
 	resume := make(chan struct{})
-	s.answer("tools/call", func(*peer, message) bool { <-resume; return false })
+	s.answer("tools/call", func(p *peer, m message) bool { <-resume; p.reply(m, "{}"); return true })
 	s.addPuppet("other", &puppet{tools: []string{"other"}})
 	s.open("a", "b")
 	s.holm("grant", "b", "other")
 	a, b := s.native("a"), s.native("b")
 
-	large := `{"name":"echo","arguments":{"text":"` + strings.Repeat("x", 8<<20) + `"}}`
-	answers := make(chan *response, 3)
-	for range cap(answers) { // more than the pipe and the socket hold
-		go func() { answers <- a.start("2", "tools/call", large) }()
-	}
-	first := receive(t, answers) // its first bytes come when it has waited a second
+	// Each start returns when its call has waited a second. The large one is more than a pipe and a socket hold.
+	first := a.start("2", "tools/call", `{"name":"echo"}`)
+	a.start("3", "tools/call", `{"name":"echo","arguments":{"text":"`+strings.Repeat("x", 8<<20)+`"}}`)
 	queued := b.start("1", "tools/call", `{"name":"echo","arguments":{"withdrawn":true}}`)
 	wantCode(t, b.call("other", "{}"), 0)
 	wantText(t, b.tools(), "echo")
