@@ -16,14 +16,15 @@ func TestWhatAnAgentHoldsOpenIsLimited(t *testing.T) {
 	wantCode(t, subscribe(strings.Repeat("x", 8<<10)), -32602, "8 KiB")
 	r, call := s.begin(legacy)
 	for i := range 256 {
-		wantCode(t, subscribe(fmt.Sprint(i)), 0)
+		wantCode(t, subscribe(fmt.Sprint("a", i)), 0)
+		wantCode(t, subscribe(fmt.Sprint("b", i)), 0)
 		call.ask(fmt.Sprint(i), "sampling/createMessage")
 		r.wantNext("sampling/createMessage")
 	}
-	wantCode(t, subscribe("one-more"), -32600, "256 subscriptions")
+	wantCode(t, subscribe("one-more"), -32600, "512 subscriptions")
 	call.ask("one more", "sampling/createMessage")
 	wantCode(t, s.awaitAnswerTo("one more"), -32600)
-	wantCode(t, modern.request("subscriptions/listen", `{"notifications":{"resourceSubscriptions":[`+strings.Repeat(`"doc://a",`, 256)+`"doc://a"]}}`), -32602, "256")
+	wantCode(t, modern.request("subscriptions/listen", `{"notifications":{"resourceSubscriptions":[`+strings.Repeat(`"doc://a",`, 512)+`"doc://a"]}}`), -32602, "512")
 
 	for range 8 {
 		legacy.openGet()
