@@ -118,3 +118,18 @@ func TestDoctorChecksDaemonAndState(t *testing.T) {
 	w.env = append(w.env, "STEERHOLM_CONFIG_DIR="+w.write("file", ""))
 	wantText(t, w.diagnose(3), "problem state: cannot use", "bypasses holm")
 }
+
+func TestDoctorsFixForAnEntryWorks(t *testing.T) {
+	w := bridgeWorld(t, &puppet{})
+	for _, entry := range []string{
+		entryForHolm(w.daemon.url, "wrong", ""),
+		entryForHolm(w.daemon.url+"/old", w.ownKey(), ""),
+		strings.Replace(entryForHolm(w.daemon.url, w.ownKey(), ""), `"url"`, `"disabled":true,"url"`, 1),
+		`{"mcpServers":{"holm":{"command":"holm-gone","args":["bridge"]}}}`,
+	} {
+		w.write(".cursor/mcp.json", entry)
+		wantText(t, w.diagnose(3), "=> holm connect cursor")
+		w.holm("connect", "cursor")
+		w.diagnose(0)
+	}
+}
