@@ -51,6 +51,9 @@ func (f *File) readCodex() error {
 	if errors.Is(err, exec.ErrNotFound) {
 		servers, err = doc.unread(), nil
 	}
+	if len(servers) > maxEntries {
+		return errTooMany
+	}
 	for _, s := range servers {
 		lines, d := doc.linesOf(s.Name), s.definition()
 		switch {
@@ -89,8 +92,6 @@ func listCodex(dir string) (servers []codexServer, err error) {
 		return nil, fmt.Errorf("codex mcp list --json failed: %w", err)
 	case json.Unmarshal(out, &servers) != nil:
 		return nil, errors.New("codex mcp list --json printed something other than a list of servers")
-	case len(servers) > maxEntries:
-		return nil, fmt.Errorf("it has more than %d servers", maxEntries)
 	}
 	return servers, nil
 }

@@ -20,6 +20,8 @@ const (
 	maxEntries  = 1000
 )
 
+var errTooMany = fmt.Errorf("it has more than %d servers", maxEntries)
+
 // ErrChanged means that a file is no longer what was read, so it was not written.
 var ErrChanged = errors.New("another program keeps changing it; close the client, and try again")
 

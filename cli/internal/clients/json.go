@@ -3,7 +3,6 @@ package clients
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,7 +56,7 @@ func openJSON(text, block string) (*jsonDocument, error) {
 		d.path = append(d.path, "servers")
 	}
 	if len(d.block().members) > maxEntries {
-		return nil, fmt.Errorf("it has more than %d servers", maxEntries)
+		return nil, errTooMany
 	}
 	return d, nil
 }
