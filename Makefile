@@ -6,7 +6,7 @@ FUZZTIME ?= 10s
 # "./..." leaves out testdata, where the programs that are not part of holm live.
 PACKAGES := ./... ./testdata/cmd/...
 
-.PHONY: build demo test race lint fuzz interop conformance bench install release
+.PHONY: build demo test race lint fuzz interop conformance clients bench install release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o holm .
@@ -36,6 +36,9 @@ conformance: build
 
 bench: build
 	go run ./testdata/cmd/bench $(BENCHFLAGS) ./holm
+
+clients: build
+	sh testdata/clients/run.sh ./holm
 
 install:
 	go run ./testdata/cmd/release install '$(PREFIX)'
