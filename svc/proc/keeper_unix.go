@@ -174,11 +174,11 @@ func startTree(cmd *exec.Cmd, confine []access) (*tree, error) {
 		return nil, err
 	}
 	t := &tree{keeper: cmd, line: line, reports: json.NewDecoder(line)}
-	var first report
-	if err = t.reports.Decode(&first); err != nil || first.PID == 0 {
+	first := report{Error: "its keeper ended before it could start it"}
+	if t.reports.Decode(&first); first.PID == 0 {
 		line.Close()
 		cmd.Wait()
-		return nil, errors.Join(err, errors.New(first.Error))
+		return nil, errors.New(first.Error)
 	}
 	t.server = first.PID
 	return t, nil

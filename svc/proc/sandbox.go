@@ -10,6 +10,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
+
+	"github.com/steerholm/holm/svc/realpath"
 )
 
 var errNoSandbox = errors.New("the sandbox needs Linux with Landlock, so the server was not started")
@@ -19,7 +22,7 @@ var errNoSandbox = errors.New("the sandbox needs Linux with Landlock, so the ser
 type Sandbox struct {
 	// Read and Write hold absolute paths without links.
 	Read, Write []string
-	// Private is the folder that holds its home and its temp folder.
+	// Private is the folder that holds its home and its temp folder, also without links.
 	Private string
 	// Never is a folder that it cannot be given, nor anything above or in it.
 	Never string
@@ -44,6 +47,9 @@ var (
 // PrivateDir returns where the home and temp folder of a server's sandbox are kept.
 func PrivateDir(serverID string) (string, error) {
 	cache, err := os.UserCacheDir()
+	if err == nil {
+		cache, err = realpath.Resolve(cache)
+	}
 	return filepath.Join(cache, "steerholm", serverID), err
 }
 
@@ -65,7 +71,7 @@ func (s *Sandbox) Check(path string) error {
 	return err
 }
 
-// prepare makes the private folders. Whatever the process does, it cannot replace them.
+// prepare makes the private folders.
 func (s *Sandbox) prepare() error {
 	if runtime.GOOS != "linux" {
 		return errNoSandbox
@@ -74,22 +80,16 @@ func (s *Sandbox) prepare() error {
 }
 
 // accesses lists all that a process with these words, of which file is the first, may use.
-func (s Spec) accesses(file string, words []string) (all []access, err error) {
+func (s Spec) accesses(file string, words []string) (all accessList, err error) {
 	box := s.Sandbox
-	for i, path := range slices.Concat(box.Read, box.Write) {
-		// The server itself may have put a link in the place of one, inside another.
+	for i, path := range slices.Concat(box.Read, box.Write, []string{box.home(), box.temp()}) {
+		// A server may have put a link in the place of one, inside another.
 		if real, err := filepath.EvalSymlinks(path); err != nil || real != path || !filepath.IsAbs(path) {
 			return nil, fmt.Errorf("the sandbox's path %s does not exist, or now leads through a link", path)
 		}
 		all = append(all, access{path, i >= len(box.Read)})
 	}
-	all = addExisting(all, true, slices.Concat(devices, []string{box.home(), box.temp()}))
-	// A program that the server can change must not lead it to more.
-	writable := func(path string) bool {
-		dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
-		return slices.ContainsFunc(all, func(a access) bool { return a.Write && within(filepath.Join(dir, filepath.Base(path)), a.Path) })
-	}
-	all = addExisting(all, false, slices.Concat(systemPaths, s.installation(file, words[1:], writable, 0)))
+	all = all.with(false, slices.Concat(systemPaths, s.installation(file, words[1:], all, 0))).with(true, devices)
 	for _, a := range all {
 		if err := box.Check(a.Path); err != nil {
 			return nil, err
@@ -98,27 +98,51 @@ func (s Spec) accesses(file string, words []string) (all []access, err error) {
 	return all, nil
 }
 
-func addExisting(all []access, write bool, paths []string) []access {
+type accessList []access
+
+// with adds the places that paths lead to.
+func (l accessList) with(write bool, paths []string) accessList {
 	for _, path := range paths {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			all = append(all, access{real, write})
+		if real, ok := l.follow(path); ok {
+			l = append(l, access{real, write})
 		}
 	}
-	return all
+	return l
+}
+
+// follow resolves the links in an absolute path that exists. It gives up on one
+// that passes where the process can write: a link planted there would widen its next sandbox.
+func (l accessList) follow(path string) (real string, ok bool) {
+	const maxLinks = 40
+	real, rest := "/", strings.Split(path, "/")
+	for links := 0; len(rest) > 0; {
+		real, rest = filepath.Join(real, rest[0]), rest[1:]
+		if links > maxLinks || slices.ContainsFunc(l, func(a access) bool { return a.Write && within(real, a.Path) }) {
+			return "", false
+		}
+		if target, err := os.Readlink(real); err == nil {
+			if real, rest, links = filepath.Dir(real), append(strings.Split(target, "/"), rest...), links+1; filepath.IsAbs(target) {
+				real = "/"
+			}
+		} else if !errors.Is(err, syscall.EINVAL) { // which says that it is no link
+			return "", false
+		}
+	}
+	return real, true
 }
 
 // installation returns the paths that make up a program: its file, the folders
 // that were installed with it, and likewise its interpreter or the script that it interprets.
-func (s Spec) installation(file string, args []string, writable func(string) bool, depth int) (paths []string) {
+func (s Spec) installation(file string, args []string, given accessList, depth int) (paths []string) {
 	const maxDepth = 3
-	real, err := filepath.EvalSymlinks(file)
-	if info, _ := os.Stat(real); err != nil || depth > maxDepth || info == nil || !info.Mode().IsRegular() || writable(file) {
+	real, ok := given.follow(file)
+	if info, err := os.Stat(real); !ok || err != nil || !info.Mode().IsRegular() || depth > maxDepth {
 		return nil
 	}
 	paths = slices.Concat([]string{real}, installedWith(file), installedWith(real))
-	if name := interpreterOf(real); name != "" && !writable(real) {
+	if name := interpreterOf(real); name != "" {
 		if interpreter, err := s.Find(name); err == nil {
-			paths = append(paths, s.installation(interpreter, nil, writable, depth+1)...)
+			paths = append(paths, s.installation(interpreter, nil, given, depth+1)...)
 		}
 	}
 	script := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
@@ -127,7 +151,7 @@ func (s Spec) installation(file string, args []string, writable func(string) boo
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(s.WorkDir(), path)
 		}
-		paths = append(paths, s.installation(path, nil, writable, depth+1)...)
+		paths = append(paths, s.installation(path, nil, given, depth+1)...)
 	}
 	return paths
 }
@@ -146,7 +170,7 @@ func installedWith(file string) (paths []string) {
 	if filepath.Base(bin) != "bin" || within(home, prefix) {
 		return nil
 	}
-	for _, name := range []string{"bin", "lib", "lib64", "libexec", "ssl", "pyvenv.cfg"} {
+	for _, name := range []string{"bin", "lib", "lib64", "libexec", "pyvenv.cfg", "ssl/cert.pem", "ssl/cacert.pem", "ssl/openssl.cnf"} {
 		paths = append(paths, filepath.Join(prefix, name))
 	}
 	return paths
