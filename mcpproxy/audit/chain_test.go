@@ -147,3 +147,60 @@ func TestRetentionLeavesAnAnchorAndTellsOfAFlood(t *testing.T) {
 		t.Error("the removal of the oldest record that retention left was not found")
 	}
 }
+
+func TestARecordThatLacksOnlyItsLineFeedIsNotRepeated(t *testing.T) {
+	l, r := open(t, keepFive), call("a")
+	must(t, errors.Join(l.Begin(r), l.Write(r)))
+	must(t, l.dir.WriteFile(fileName(1), []byte(strings.TrimSuffix(l.lines(1)[0], "\n"))))
+	l.restart().expect("a", 1)
+}
+
+func TestAFloodIsNoticedAfterAnyHistory(t *testing.T) {
+	for history := 0; history < 10*maxFileSize; history += maxFileSize / 7 {
+		var past traffic
+		add := func(agent string, decision Decision, size int) {
+			for range size / slotSize {
+				past.add(&Record{Agent: agent, Decision: decision}, slotSize)
+			}
+		}
+		add("earlier", Denied, 3*maxFileSize)
+		if add("calm", Allowed, 6*maxFileSize+history); past.flood(time.Now()) != nil {
+			t.Errorf("after %d bytes, the first flood still counts", history)
+		}
+		if add("noisy", Denied, maxFileSize); past.flood(time.Now()) == nil || past.flood(time.Now()).Agent != "noisy" {
+			t.Errorf("after %d bytes, the flood is %+v", history, past.flood(time.Now()))
+		}
+	}
+}
+
+func TestVerifyKnowsWhereRetentionCutTheLog(t *testing.T) {
+	l := open(t, keepFive)
+	var heads, files []string
+	for i := range 3 {
+		l.write("a")
+		heads, files = append(heads, l.verify("").Head), append(files, l.lines(i + 1)[0])
+		must(t, l.roll())
+	}
+	for name, c := range map[string]struct {
+		dropped         int
+		left            []int
+		anchored, found bool // the head of the file that was dropped
+	}{
+		"by retention":        {1, []int{2, 3}, true, true},
+		"noted, not yet gone": {2, []int{2, 3}, true, true},
+		"one more by hand":    {1, []int{3}, false, false},
+		"all by hand":         {1, nil, false, false},
+		"begun anew":          {2, []int{1}, true, false},
+	} {
+		dir, err := statefs.Open(t.TempDir())
+		must(t, err)
+		must(t, dir.WriteFile(statefs.DroppedFile, fmt.Appendf(nil, `{"file":%d,"head":%q}`, c.dropped, heads[c.dropped-1])))
+		for _, number := range c.left {
+			must(t, dir.WriteFile(fileName(number), []byte(files[number-1])))
+		}
+		got, err := Verify(dir, heads[c.dropped-1])
+		if must(t, errors.Join(err, dir.Close())); got.Break != nil || got.Anchored != c.anchored || got.Found != c.found {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"maps"
 	"math/rand/v2"
@@ -63,8 +64,9 @@ func (f *flights) open(dir *statefs.Dir, numbers []int) (lines []byte, err error
 			delete(notes, callID(line))
 			return len(notes) > 0
 		})
-		if err != nil {
-			return nil, err
+		last, lastErr := lastLine(dir, number) // a kill may have cost it just its line feed
+		if delete(notes, callID(last)); err != nil || lastErr != nil {
+			return nil, errors.Join(err, lastErr)
 		}
 	}
 	return bytes.Join(slices.SortedFunc(maps.Values(notes), bytes.Compare), nil), nil // a line begins with its time

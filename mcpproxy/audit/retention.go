@@ -49,14 +49,18 @@ func (d Dropped) Warning(now time.Time) string {
 		d.Flood.Denied, d.Flood.Agent, d.Flood.At.Format(time.DateOnly), d.Through.Format(time.RFC3339))
 }
 
-// traffic counts what the last few files' worth of records were made of.
+// traffic counts what the last file or two of records were made of. With a
+// longer memory, a flood could replace a short log before it outweighed the past.
 type traffic struct {
 	size, deniedSize int
-	denied           map[string]int // by agent
+	denied           map[string]int // by agent, since the log was last calm
 }
 
 func (t *traffic) add(r *Record, size int) {
-	if t.size > 8*maxFileSize {
+	if t.size > 2*maxFileSize {
+		if !t.flooded() {
+			clear(t.denied)
+		}
 		t.size, t.deniedSize = t.size/2, t.deniedSize/2
 	}
 	if t.size += size; r.Decision == Denied {
@@ -68,9 +72,11 @@ func (t *traffic) add(r *Record, size int) {
 	}
 }
 
-// flood returns nil unless denied calls make up half a file or more, and a third of what was written.
+func (t *traffic) flooded() bool { return t.deniedSize >= max(maxFileSize/4, t.size/3) }
+
+// flood returns nil if there is none.
 func (t *traffic) flood(now time.Time) *Flood {
-	if t.deniedSize < maxFileSize/2 || t.deniedSize < t.size/3 {
+	if !t.flooded() {
 		return nil
 	}
 	flood := &Flood{At: now}
@@ -120,7 +126,7 @@ func (p *pruner) prune(current int, flood *Flood, now time.Time) {
 		dropped := ReadDropped(p.dir)
 		if line, _ := lastLine(p.dir, number); line != nil {
 			last, _ := parseEntry(line)
-			dropped.Head, dropped.Through = linkTo(line).String(), last.Time
+			dropped.Head, dropped.Through = linkTo(line).String(), cmp.Or(last.Time, info.ModTime().UTC()) // a torn line has none
 		}
 		if dropped.File = number; surplus {
 			dropped.Flood = cmp.Or(flood, dropped.Flood)

@@ -30,17 +30,16 @@ type Break struct {
 // Verify follows the chain from the oldest record to the newest, and looks for an earlier head on the way.
 func Verify(dir *statefs.Dir, head string) (Report, error) {
 	numbers, err := fileNumbers(dir)
-	if err != nil || len(numbers) == 0 {
-		return Report{Anchored: true}, err
-	}
 	v, dropped := verifier{wanted: head}, ReadDropped(dir)
-	switch numbers[0] {
-	case 1:
+	switch {
+	case err != nil || len(numbers) == 0:
+		return Report{Anchored: dropped.File == 0}, err // retention never deletes the newest file
+	case numbers[0] == 1:
 		v.known = true
-	case dropped.File + 1:
-		v.known, v.Head = true, dropped.Head
+	case numbers[0] == dropped.File+1:
+		v.known, v.Head, v.Found = true, dropped.Head, head != "" && head == dropped.Head
 	}
-	v.Anchored, v.Found = v.known, head != "" && head == dropped.Head
+	v.Anchored = v.known || numbers[0] <= dropped.File // retention notes a file before it deletes it
 	for _, number := range numbers {
 		at := Break{File: fileName(number)}
 		err := eachLine(dir, at.File, func(line []byte) bool {
