@@ -35,6 +35,22 @@ func (in *invocation) recordChange(dir *statefs.Dir, failed bool) error {
 	return nil
 }
 
+// recordIfCurrent is for commands that work on state of any schema, or on none.
+// Nothing is added to a directory that this holm does not understand.
+func (in *invocation) recordIfCurrent(effects ...string) error {
+	location, err := statefs.Location()
+	if err != nil || len(effects) == 0 {
+		return nil
+	}
+	dir, err := statefs.Open(location)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	in.effects = effects
+	return in.recordChange(dir, false)
+}
+
 func withoutSecrets(text string) string { return statefs.Server{Command: text}.Target() }
 
 func maskFlag(name, value string) string {

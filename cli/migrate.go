@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,7 +47,8 @@ func (in *invocation) migrate() error {
 	printf("Migrated %s and %s from schema %d to schema %d.\n", count(len(m.Config.Servers), "server"), count(len(m.Config.Agents), "agent"), m.From, m.To)
 	printf("The old config and policies are in %s.\n", filepath.Join(location, statefs.BackupDir))
 	printSection("These agents keep their grants, but cannot connect until they have new keys", oneColumn(rotations(m.Config)))
-	return nil
+	m.Close() // which releases the lock
+	return in.recordIfCurrent(fmt.Sprintf("Migrated from schema %d to schema %d.", m.From, m.To))
 }
 
 func rotations(config *statefs.Config) (commands []string) {

@@ -126,17 +126,19 @@ func (in *invocation) stop(uninstall bool) (err error) {
 		return err
 	}
 	defer s.release()
+	var done []string
 	switch ran, err := s.halt(); {
 	case err != nil:
 		return err
 	case ran:
 		printf("Stopped the daemon.\n")
+		done = append(done, "Stopped the daemon.")
 	default:
 		printf("The daemon is not running.\n")
 	}
 	switch {
 	case !uninstall:
-		return nil
+		return in.recordIfCurrent(done...)
 	case s.manager == nil:
 		printf("No service was removed, because %s is set.\n", statefs.EnvDir)
 	case !s.manager.Registered():
@@ -146,9 +148,10 @@ func (in *invocation) stop(uninstall bool) (err error) {
 			return err
 		}
 		printf("Removed the %s service.\n", s.manager.Name)
+		done = append(done, "Removed the "+s.manager.Name+" service.")
 	}
 	printf("The state stays in %s.\n", in.dir.Path("."))
-	return nil
+	return in.recordIfCurrent(done...)
 }
 
 // halt returns when the daemon and its servers are gone, and reports whether they

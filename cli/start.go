@@ -37,7 +37,8 @@ func (in *invocation) start() error {
 		return err
 	}
 	if started {
-		printf("Started the daemon at %s, as %s.\n", daemon.URL, runAs(daemon.RunBy))
+		in.effects = []string{fmt.Sprintf("Started the daemon at %s, as %s.", daemon.URL, runAs(daemon.RunBy))}
+		printf("%s\n", in.effects[0])
 	} else {
 		printf("The daemon is already running at %s, as %s.\n", daemon.URL, runAs(daemon.RunBy))
 	}

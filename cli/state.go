@@ -67,7 +67,7 @@ func (in *invocation) finish(err error) error {
 	if in.changed {
 		_, unheard = in.ask(control.Reload, "")
 	}
-	if in.dir.Touched() && (in.changed || err == nil) && in.command.name != "serve" {
+	if (in.dir.Touched() || in.effects != nil) && (in.changed || err == nil) && in.command.name != "serve" {
 		err = cmp.Or(err, in.recordChange(in.dir, err != nil))
 	}
 	if unheard != nil && err == nil {

@@ -114,5 +114,5 @@ func (in *invocation) install(r *update.Release) error {
 	if err := script.Run(); err != nil {
 		return failf("the install script of %s failed: %v", r.Version, err)
 	}
-	return nil
+	return in.recordIfCurrent(fmt.Sprintf("Replaced holm %s with %s.", version(), r.Version))
 }
