@@ -17,6 +17,9 @@ const (
 	strangerGrace = 250 * time.Millisecond
 	// maxConnections bounds those of one agent.
 	maxConnections = 1024
+	// maxHeaderSize is small because a header of many short fields takes fifteen
+	// times its size in memory, and each stranger can leave one unfinished.
+	maxHeaderSize = 16 << 10
 )
 
 // connections bounds what idle, slow and keyless clients can hold.

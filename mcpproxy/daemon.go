@@ -139,7 +139,7 @@ func (d *daemon) serveAgents(listener net.Listener) error {
 		ReadHeaderTimeout:            10 * time.Second,
 		ReadTimeout:                  time.Minute,
 		IdleTimeout:                  2 * time.Minute,
-		MaxHeaderBytes:               64 << 10,
+		MaxHeaderBytes:               maxHeaderSize,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(logWriter(d.Logf), "", 0),
 		ConnState:                    d.connections.changed,
