@@ -55,6 +55,9 @@ type Dir struct {
 	touched atomic.Bool
 }
 
+// defaultFault is the fault of each Dir that is opened. Only tests can set it.
+var defaultFault func(operation, name string) error
+
 // Location returns the absolute path of this user's state directory.
 func Location() (string, error) {
 	if dir := os.Getenv(EnvDir); dir != "" {
@@ -90,7 +93,7 @@ func openAnySchema(location string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dir{path: location, root: root}
+	d := &Dir{path: location, root: root, fault: defaultFault}
 	if err := fs.WalkDir(root.FS(), ".", d.tightenOwned); err != nil {
 		d.Close()
 		return nil, fmt.Errorf("cannot make the files in %s owner-only: %w", location, err)
