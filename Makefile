@@ -1,12 +1,14 @@
 # Tools run at pinned versions with "go run", and stay out of go.mod.
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
+GOSEC := github.com/securego/gosec/v2/cmd/gosec@v2.30.0
 
 PREFIX ?= $(HOME)/.local
 FUZZTIME ?= 10s
+SOAKTIME ?= 1m
 # "./..." leaves out testdata, where the programs that are not part of holm live.
 PACKAGES := ./... ./testdata/cmd/...
 
-.PHONY: build demo test race lint fuzz interop conformance clients bench install release
+.PHONY: build demo test race lint audit soak fuzz interop conformance clients bench install release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o holm .
@@ -24,6 +26,15 @@ lint:
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
 	for os in linux darwin windows; do GOOS=$$os go vet $(PACKAGES) || exit 1; done
 	go run $(STATICCHECK) $(PACKAGES)
+
+# Each exception has its reason, in .ci/gosec.txt or after "--" in a #nosec comment.
+audit:
+	go run $(GOSEC) -quiet -nosec-require-rules -nosec-require-justification -exclude-dir testdata \
+		-exclude-rules "$$(awk '/^[^#]/ { printf "%s%s:%s", sep, $$2, $$1; sep = ";" }' .ci/gosec.txt)" ./...
+
+# "make test" runs this for a few seconds.
+soak:
+	go test -count=1 -v -timeout 0 -run '^TestSoak$$' . -soak $(SOAKTIME)
 
 fuzz:
 	go run ./testdata/cmd/fuzzall $(FUZZTIME)
