@@ -136,3 +136,19 @@ func TestLargeMessagesFitInMemory(t *testing.T) {
 	wantCode(t, receive(t, bystander), 0)
 	w.wantPeakMemoryBelow(300)
 }
+
+func TestTheKeysOfARequestAreLimited(t *testing.T) {
+	w := newWorld(t)
+	p := &puppet{tools: []string{"read"}}
+	c := w.gateway(p)
+	object := func(keys int) string {
+		var members strings.Builder
+		for i := range keys {
+			fmt.Fprintf(&members, `,"%d":0`, i)
+		}
+		return "{" + members.String()[1:] + "}"
+	}
+	wantText(t, c.call("read", object(100_001)).raw, `"error"`, "100000 keys")
+	wantCode(t, c.call("read", object(99_990)), 0)
+	wantCallsSeen(t, p, 1)
+}

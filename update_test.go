@@ -214,6 +214,7 @@ func TestInstallAndUpdate(t *testing.T) {
 		}
 	}
 	wantText(t, w.holm("list", "agents").stdout, "coder")
+	wantText(t, w.holm("log", "changes").stdout, "Replaced holm v1.9.0 with v1.10.0.")
 	if left, _ := filepath.Glob(filepath.Join(temp, "holm-update*")); left != nil {
 		t.Errorf("left %v", left)
 	}
