@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/steerholm/holm/cli/internal/clients"
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/glob"
 	"github.com/steerholm/holm/mcpproxy/bridge"
@@ -149,9 +148,7 @@ func (in *invocation) values(c *command, placeholder string, parsed flags.Parsed
 	case "SHELL":
 		return slices.Collect(maps.Keys(completionScripts))
 	case "CLIENT":
-		for _, client := range clients.All() {
-			names = append(names, client.Name)
-		}
+		return clientNames()
 	case "AGENT":
 		names = slices.Collect(maps.Keys(in.peek().Agents))
 	case "SERVER":

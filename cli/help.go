@@ -26,7 +26,7 @@ Example:
   holm add server git --command "uvx mcp-server-git"
   holm add agent my-agent
   holm grant my-agent git --tool git_log
-  holm serve
+  holm start
 
 For a command's flags: holm COMMAND --help
 `)

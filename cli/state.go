@@ -77,7 +77,8 @@ func (in *invocation) finish(err error) error {
 	return err
 }
 
-// ask makes a request of the daemon. The status is nil if none is running.
+// ask makes a request of the daemon. The status is nil if none is running. It takes
+// the write lock for a moment, so it cannot be called within change.
 func (in *invocation) ask(op control.Op, target string) (*control.Status, error) {
 	if err := in.open(); err != nil {
 		return nil, err
