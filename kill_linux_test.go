@@ -94,18 +94,19 @@ func TestAFullDiskRefusesCallsUntilThereIsRoom(t *testing.T) {
 	c := w.gateway(p)
 	early := c.callSlow(`{"n":0}`)
 	running := receive(t, parked)
-	filler := filepath.Join(w.state, "filler")
-	if os.WriteFile(filler, make([]byte, 2<<20), 0o600) == nil {
-		t.Fatal("the disk is not full")
-	}
-
 	n := 0
 	call := func() message {
 		n++
 		return c.call("quick", fmt.Sprintf(`{"n":%d,"text":%q}`, n, strings.Repeat("x", 7000)))
 	}
+	wantCode(t, call(), 0) // so that there is room for its like to be noted
+	filler := filepath.Join(w.state, "filler")
+	if os.WriteFile(filler, make([]byte, 2<<20), 0o600) == nil {
+		t.Fatal("the disk is not full")
+	}
+
 	for range 60 { // more than the space that the log has claimed
-		call()
+		wantNoText(t, call().raw, "withheld")
 	}
 	seen := len(p.received("tools/call"))
 	wantCode(t, call(), codeUnavailable, "not sent", "audit log")
