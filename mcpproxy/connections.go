@@ -20,6 +20,11 @@ const (
 	// maxHeaderSize is small because a header of many short fields takes fifteen
 	// times its size in memory, and each stranger can leave one unfinished.
 	maxHeaderSize = 16 << 10
+
+	// How long a connection has for its first header, for a body, and for its next header.
+	firstHeaderPatience = 10 * time.Second
+	bodyPatience        = time.Minute
+	idlePatience        = 2 * time.Minute
 )
 
 // connections bounds what idle, slow and keyless clients can hold.
@@ -35,10 +40,31 @@ type connection struct {
 	net.Conn
 	since time.Time
 	owner atomic.Pointer[presence] // of the first key that it showed
+	// due is the Unix second by which what is awaited must have come, or 0. One
+	// sweep a second costs less than net/http's timers, which each request resets.
+	due atomic.Int64
 
 	// The last session id that was valid on it, and for whom. HTTP/1 has one request at a time.
 	session   session
 	sessionOf *presence
+}
+
+func (c *connection) await(patience time.Duration) { c.due.Store(time.Now().Add(patience).Unix()) }
+
+func (c *connection) hangUp() {
+	c.SetDeadline(time.Unix(1, 0))
+	go c.Close() // which may block for TLS
+}
+
+// closeOverdue closes the connections that are too slow, or idle for too long.
+func (cs *connections) closeOverdue(now time.Time) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.all {
+		if due := c.due.Load(); due != 0 && now.Unix() > due {
+			c.hangUp()
+		}
+	}
 }
 
 type connectionKey struct{}
@@ -54,8 +80,7 @@ func (cs *connections) accept(ctx context.Context, conn net.Conn) context.Contex
 	defer cs.mu.Unlock()
 	for len(cs.strangers) >= maxStrangers {
 		if oldest := cs.strangers[0]; time.Since(oldest.since) > strangerGrace {
-			oldest.SetDeadline(time.Unix(1, 0)) // unlike closing a TLS connection, this cannot block
-			go oldest.Close()
+			oldest.hangUp()
 			cs.forgetStranger(oldest)
 		} else {
 			cs.mu.Unlock()
@@ -64,6 +89,7 @@ func (cs *connections) accept(ctx context.Context, conn net.Conn) context.Contex
 		}
 	}
 	c := &connection{Conn: conn, since: time.Now()}
+	c.await(firstHeaderPatience)
 	cs.all[conn], cs.strangers = c, append(cs.strangers, c)
 	return context.WithValue(ctx, connectionKey{}, c)
 }

@@ -136,9 +136,6 @@ func (d *daemon) serveAgents(listener net.Listener) error {
 	d.connections.all = map[net.Conn]*connection{}
 	server := &http.Server{
 		Handler:                      d,
-		ReadHeaderTimeout:            10 * time.Second,
-		ReadTimeout:                  time.Minute,
-		IdleTimeout:                  2 * time.Minute,
 		MaxHeaderBytes:               maxHeaderSize,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(logWriter(d.Logf), "", 0),
@@ -191,6 +188,7 @@ func (d *daemon) maintain() {
 			if d.current.Load().edited(now) {
 				d.reload()
 			}
+			d.connections.closeOverdue(now)
 			d.log.Maintain(d.current.Load().retention, now)
 		case <-d.closing.Done():
 			return

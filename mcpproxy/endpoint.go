@@ -46,6 +46,11 @@ func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	x := &exchange{daemon: d, http: r, out: newReply(w, r), agent: a}
+	conn := connectionOf(r)
+	defer conn.await(idlePatience)
+	if conn.due.Store(0); r.ContentLength != 0 {
+		conn.await(bodyPatience)
+	}
 	switch r.Method {
 	case http.MethodPost:
 		x.post()
@@ -164,6 +169,7 @@ func (x *exchange) post() {
 		x.out.w.Header().Set("WWW-Authenticate", "Bearer")
 		turnAway(x.out.w, http.StatusUnauthorized, keyAdvice)
 	default:
+		connectionOf(x.http).due.Store(0)
 		x.receive(body.Bytes)
 	}
 }

@@ -110,10 +110,7 @@ func (call *Call) message() wire.Message {
 		meta = meta.With("progressToken", m.ID)
 	}
 	if call.Era == statefs.Modern {
-		meta = append(slices.Clip(meta),
-			wire.Field(mcp.MetaKeyProtocolVersion, wire.String(wire.Modern)),
-			wire.Field(mcp.MetaKeyClientCapabilities, r.Capabilities.Value()),
-			wire.Field(mcp.MetaKeyClientInfo, wire.Identity(call.conn.server.host.Version)))
+		meta = slices.Concat(meta, call.conn.modernMeta, wire.Object{wire.Field(mcp.MetaKeyClientCapabilities, r.Capabilities.Value())})
 		if r.LogLevel != "" {
 			meta = meta.With(MetaKeyLogLevel, wire.String(r.LogLevel))
 		}

@@ -34,14 +34,15 @@ type transport interface {
 
 // A conn is one process, or one run of sessions with a remote server.
 type conn struct {
-	server    *Server
-	settings  Settings        // as they were at the start
-	ctx       context.Context // ends when the conn fails, with the reason as its cause
-	fail      context.CancelCauseFunc
-	transport transport
-	share     *wire.Budget // for the messages that are being read
-	stderr    tail
-	tasks     sync.WaitGroup
+	server     *Server
+	settings   Settings        // as they were at the start
+	ctx        context.Context // ends when the conn fails, with the reason as its cause
+	fail       context.CancelCauseFunc
+	transport  transport
+	share      *wire.Budget // for the messages that are being read
+	modernMeta wire.Object  // what every modern request says of holm
+	stderr     tail
+	tasks      sync.WaitGroup
 
 	tokens     *oauth.Keeper // nil where a login does not apply
 	needsLogin atomic.Pointer[LoginError]
@@ -62,6 +63,9 @@ const manyAgents = "*"
 
 func (s *Server) newConn(attempt context.Context, settings Settings) *conn {
 	c := &conn{server: s, settings: settings, share: s.host.Budget.Half(), pending: map[int64]*Call{}}
+	c.modernMeta = wire.Object{
+		wire.Field(mcp.MetaKeyProtocolVersion, wire.String(wire.Modern)), wire.Field(mcp.MetaKeyClientInfo, wire.Identity(s.host.Version)),
+	}
 	c.ctx, c.fail = context.WithCancelCause(attempt)
 	for list := range c.lists {
 		c.lists[list].wake = make(chan struct{}, 1)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -29,6 +30,9 @@ func (v Value) Is(text string) bool {
 	// An escape only makes a string longer, so its first byte rules most out.
 	if len(v) < len(text)+2 || text != "" && v[1] != text[0] && v[1] != '\\' {
 		return false
+	}
+	if len(v) == len(text)+2 { // so it is that only if it has no escapes
+		return v[0] == '"' && string(v[1:len(v)-1]) == text && strings.IndexByte(text, '\\') < 0
 	}
 	b, exact := v.decode()
 	return exact && string(b) == text
