@@ -85,3 +85,25 @@ func TestImportMendsNamesAndAddsEachServerOnce(t *testing.T) {
 	w.refuse(1, []string{"import", "cursor"}, "has no config at")
 	w.refuse(2, []string{"import", "cursor", "--file", file}, "not both")
 }
+
+func TestConnectDeclaresNoCodexTableTwice(t *testing.T) {
+	w := newWorld(t)
+	w.env = append(w.env, "PATH="+w.home)
+	for _, text := range []string{"[mcp_servers]\nholm = { url = \"http://x\" }\n", "mcp_servers.'holm'.url = \"http://x\"\n"} {
+		w.write(".codex/config.toml", text)
+		w.refuse(1, []string{"connect", "codex"}, "inside another table")
+		if got := w.read(".codex/config.toml"); got != text {
+			t.Errorf("the file became %q", got)
+		}
+	}
+}
+
+func TestConnectWarnsOfALinkedFolderAndOfAKeyThatItEnds(t *testing.T) {
+	w := newWorld(t)
+	if err := os.Symlink(filepath.Dir(w.write("dotfiles/mcp.json", "{}")), filepath.Join(w.home, ".cursor")); err != nil {
+		t.Skip(err)
+	}
+	wantText(t, w.holm("connect", "cursor").stderr, "version control")
+	w.holm("connect", "gemini", "--print")
+	wantText(t, w.holm("connect", "gemini", "--print").stderr, "no longer works")
+}

@@ -180,6 +180,15 @@ func TestTokenThatCannotBeStoredIsNotUsed(t *testing.T) {
 	if ran := len(p.received("tools/call")); ran != 0 {
 		t.Errorf("%d calls ran", ran)
 	}
+	// The refresh token is spent by now, so the tokens that it bought must be kept.
+	os.RemoveAll(w.tokensFile() + ".tmp")
+	eventually(t, "the new token to be stored and used", func() bool { return c.call("read", `{}`).code() == 0 })
+}
+
+func TestSetupDoesNotHandOverALogin(t *testing.T) {
+	w, p, _ := loggedInWorld(t)
+	w.write(".cursor/mcp.json", `{"mcpServers":{"same":{"url":`+quoted(p.url)+`}}}`)
+	wantText(t, w.holm("setup", "--dry-run").stdout, "left, and bypasses holm", "has a login")
 }
 
 func TestNextLoginAddsTheMissingScope(t *testing.T) {

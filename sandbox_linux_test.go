@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -62,4 +63,16 @@ func TestASandboxedServerRunsConfinedOrNotAtAll(t *testing.T) {
 	if _, err := os.Stat(private); err == nil {
 		t.Error("its home is left")
 	}
+}
+
+func TestAReadOnlyPathInAWritableOneIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.write("p/.git/config", "")
+	w.refuse(1, []string{"add", "server", "s", "--command", "true", "--sandbox", "--write", "p", "--read", "p/.git"}, "read-only")
+
+	w.holm("add", "server", "s", "--command", "true", "--sandbox", "--read", "p", "--write", "p/.git")
+	w.write("state/config.json", strings.NewReplacer(`"read"`, `"write"`, `"write"`, `"read"`).Replace(w.read("state/config.json")))
+	w.serve()
+	w.awaitState("s", "failed")
+	wantText(t, w.holm("show", "server", "s").stdout, "read-only")
 }

@@ -218,6 +218,9 @@ func (in *invocation) printEntry(config *statefs.Config, c clients.Client, url s
 	}
 	fmt.Print(c.Sample(entry))
 	notef("Merge this into %s, not into a file that gets committed. It holds the only key of the agent %s.", f.Path, a.Name)
+	if a.KeyHash != "" && !holdsKeyOf(f, a) {
+		warnf("that key is new, and any older one no longer works")
+	}
 	return a, nil
 }
 
@@ -252,10 +255,21 @@ func (in *invocation) writeEntry(config *statefs.Config, f *clients.File, r *sta
 	if move != nil {
 		printf("  Moved behind holm: %s\n", strings.Join(move, ", "))
 	}
-	if target, err := os.Readlink(f.Path); err == nil {
+	if target := linkedTo(f.Path); target != "" {
 		warnf("%s is a link to %s, which now holds an access key; keep it out of version control", f.Path, target)
 	}
 	return nil
+}
+
+// linkedTo returns where a file really is, if it or a folder of it below the home directory is a link.
+func linkedTo(path string) string {
+	home, _ := os.UserHomeDir()
+	realHome, _ := filepath.EvalSymlinks(home)
+	real, _ := filepath.EvalSymlinks(path)
+	if real == path || real == realHome+strings.TrimPrefix(path, home) {
+		return ""
+	}
+	return real
 }
 
 // saveClient writes a client's file, after a backup.

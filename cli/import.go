@@ -15,16 +15,36 @@ import (
 var importServers = &command{
 	name: "import", operands: "[CLIENT]",
 	summary: "add the servers in a client's config, or in those of all clients",
-	details: "It grants nothing, and changes no client's file.\n" + clientsHelp(),
-	flags:   []flags.Flag{{Name: "file", Value: "FILE", Help: "read this JSON file, in any client's format"}},
+	details: "It grants nothing, and changes no client's file. The daemon starts each server, with your variables\nexpanded: import only a file that you trust.\n" + clientsHelp(),
+	flags:   []flags.Flag{{Name: "file", Value: "FILE", Help: "read this JSON file, in any client's format"}, yesFlag},
 	example: "holm import claude-desktop\nholm import --file .mcp.json",
 	run: func(in *invocation) error {
 		files, unread := in.filesToImport()
 		if files == nil {
 			return unread
 		}
+		if in.Has("file") && isTerminal() {
+			if err := in.confirmImport(files[0]); err != nil {
+				return err
+			}
+		}
 		return cmp.Or(in.change(func(config *statefs.Config) error { return in.importFrom(config, files) }), unread)
 	},
+}
+
+// confirmImport shows what a file, which may have come with someone else's project, would have the daemon run.
+func (in *invocation) confirmImport(f *clients.File) error {
+	var rows [][]string
+	for _, e := range f.Entries {
+		if e.Skip == "" {
+			rows = append(rows, []string{e.Name, e.Server.Target(), pairs(masked(e.Server.Env), "=") + pairs(masked(e.Server.Headers), ": ")})
+		}
+	}
+	if rows == nil {
+		return nil
+	}
+	printSection("The daemon will run or contact these, with your variables expanded", rows)
+	return in.confirm("Import them?")
 }
 
 func (in *invocation) filesToImport() ([]*clients.File, error) {
@@ -108,7 +128,7 @@ func (in *invocation) importFrom(config *statefs.Config, files []*clients.File) 
 		warnAboutServer(s)
 	}
 	if added != nil {
-		hintf("no agent can reach them until you run: holm grant AGENT SERVER")
+		hintf("the daemon starts them as soon as it runs; no agent can reach them until you run: holm grant AGENT SERVER")
 	}
 	return nil
 }

@@ -53,6 +53,9 @@ func (in *invocation) applySandbox(s *statefs.Server) error {
 			box.Write = append(box.Write, real)
 		}
 	}
+	if err := (&proc.Sandbox{Read: box.Read, Write: box.Write}).CheckReadOnly(); err != nil {
+		return failf("%v", err).withHint("give --write only for the folders beside it")
+	}
 	s.Sandbox = box
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/steerholm/holm/cli/internal/clients"
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy/control"
+	"github.com/steerholm/holm/mcpproxy/oauth"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -104,7 +105,7 @@ func (in *invocation) plan(config *statefs.Config, files []*clients.File) (plan 
 			rekey(config, h.agent) // nobody gets this key: the client's is made when its file is written
 		}
 		for _, e := range f.Entries {
-			h.rows = append(h.rows, []string{e.Name, h.take(config, e)})
+			h.rows = append(h.rows, []string{e.Name, h.take(in.dir, config, e)})
 		}
 		h.rows, plan = append(h.rows, elsewhere(f)...), append(plan, h)
 	}
@@ -136,7 +137,7 @@ func (in *invocation) findHolder(config *statefs.Config, h *handover, all []*cli
 }
 
 // take plans for one entry, and says what will become of it. Rules that the owner has narrowed are not widened again.
-func (h *handover) take(config *statefs.Config, e clients.Entry) string {
+func (h *handover) take(dir *statefs.Dir, config *statefs.Config, e clients.Entry) string {
 	switch why := cmp.Or(e.Skip, e.Stay); {
 	case e.Idle:
 		return "left: " + why
@@ -144,6 +145,9 @@ func (h *handover) take(config *statefs.Config, e clients.Entry) string {
 		return "left, and bypasses holm: " + why
 	}
 	s, added := adopt(config, e)
+	if !added && dir != nil && len(h.policy.Permissions[s.ID]) == 0 && oauth.LoggedIn(dir, s) {
+		return "left, and bypasses holm: the server " + s.Name + " has a login, which may be another account's; grant it first"
+	}
 	h.servers[e.Name] = s
 	outcome := "moves to the server " + s.Name
 	if added {

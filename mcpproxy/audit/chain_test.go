@@ -204,3 +204,32 @@ func TestVerifyKnowsWhereRetentionCutTheLog(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyFileDoesNotExcuseABreak(t *testing.T) {
+	l := open(t, keepFive)
+	l.write("abc")
+	good, head := l.lines(1), l.verify("").Head
+	for name, files := range map[string][]string{
+		"forged before it": {strings.Replace(good[0], `"a"`, `"x"`, 1), "", good[2]},
+		"cut after it":     {"", "", good[2]},
+	} {
+		forged := open(t, keepFive, files...)
+		must(t, forged.dir.WriteFile(statefs.DroppedFile, []byte(`{"file":2}`)))
+		if got := forged.verify(head); got.Break == nil {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestTheChainOutlastsItsLastRecordsAge(t *testing.T) {
+	l, month := open(t, keepFive), statefs.Retention{MaxFiles: 5, MaxAgeDays: 30}
+	must(t, l.Write(&Record{Start: time.Now().AddDate(0, -2, 0), Tool: "a"})) // in a file that is new
+	l = l.restart()
+	l.Maintain(month, time.Now())
+	l.expect("", 2)
+	l = l.restart()
+	l.write("b")
+	if got := l.verify(""); got.Break != nil || got.Records != 1 {
+		t.Errorf("%+v, break %+v", got, got.Break)
+	}
+}

@@ -52,6 +52,9 @@ func Open(dir *statefs.Dir, retention statefs.Retention) (*Log, error) {
 		return nil, err
 	}
 	l := &Log{dir: dir, pruner: pruner{dir: dir, retention: retention}, number: slices.Max(append(numbers, 1))}
+	if head, _ := hex.DecodeString(ReadDropped(dir).Head); len(head) == len(l.head) && l.number > 1 {
+		l.head = link(head) // in case retention has left only an empty file
+	}
 	for _, number := range slices.Backward(numbers) {
 		if line, err := lastLine(dir, number); err != nil {
 			return nil, err

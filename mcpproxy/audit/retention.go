@@ -120,13 +120,19 @@ func (p *pruner) prune(current int, flood *Flood, now time.Time) {
 	for i, number := range numbers {
 		info, err := p.dir.Stat(fileName(number))
 		surplus := p.retention.MaxFiles > 0 && len(numbers)-i > p.retention.MaxFiles
-		if err != nil || number >= current || !surplus && !expired(p.retention, info.ModTime(), now) {
+		if err != nil || number >= current {
+			return
+		}
+		line, _ := lastLine(p.dir, number)
+		last, _ := parseEntry(line)
+		through := cmp.Or(last.Time, info.ModTime().UTC()) // a torn line has no time
+		// Reserving space touches a file, so its own time alone would keep it too long.
+		if !surplus && !expired(p.retention, through, now) && !expired(p.retention, info.ModTime(), now) {
 			return
 		}
 		dropped := ReadDropped(p.dir)
-		if line, _ := lastLine(p.dir, number); line != nil {
-			last, _ := parseEntry(line)
-			dropped.Head, dropped.Through = linkTo(line).String(), cmp.Or(last.Time, info.ModTime().UTC()) // a torn line has none
+		if line != nil {
+			dropped.Head, dropped.Through = linkTo(line).String(), through
 		}
 		if dropped.File = number; surplus {
 			dropped.Flood = cmp.Or(flood, dropped.Flood)

@@ -28,9 +28,27 @@ type Break struct {
 }
 
 // Verify follows the chain from the oldest record to the newest, and looks for an earlier head on the way.
-func Verify(dir *statefs.Dir, head string) (Report, error) {
+func Verify(dir *statefs.Dir, head string) (report Report, err error) {
+	// Retention may delete a file from under the walk, which then starts over. A gap is never stepped across.
+	for range 5 {
+		dropped := ReadDropped(dir)
+		if report, err = walk(dir, dropped, head); err != nil || report.Break == nil || ReadDropped(dir).File == dropped.File {
+			break
+		}
+	}
+	return report, err
+}
+
+func walk(dir *statefs.Dir, dropped Dropped, head string) (Report, error) {
 	numbers, err := fileNumbers(dir)
-	v, dropped := verifier{wanted: head}, ReadDropped(dir)
+	v := verifier{wanted: head}
+	// Retention notes a file before it deletes it, so such a file may be left, and then starts the chain.
+	for len(numbers) > 1 && numbers[0] <= dropped.File {
+		if line, _ := lastLine(dir, numbers[0]); line != nil {
+			break
+		}
+		numbers = numbers[1:]
+	}
 	switch {
 	case err != nil || len(numbers) == 0:
 		return Report{Anchored: dropped.File == 0}, err // retention never deletes the newest file
@@ -39,7 +57,7 @@ func Verify(dir *statefs.Dir, head string) (Report, error) {
 	case numbers[0] == dropped.File+1:
 		v.known, v.Head, v.Found = true, dropped.Head, head != "" && head == dropped.Head
 	}
-	v.Anchored = v.known || numbers[0] <= dropped.File // retention notes a file before it deletes it
+	v.Anchored = v.known || numbers[0] <= dropped.File
 	for _, number := range numbers {
 		at := Break{File: fileName(number)}
 		err := eachLine(dir, at.File, func(line []byte) bool {
@@ -51,9 +69,6 @@ func Verify(dir *statefs.Dir, head string) (Report, error) {
 		})
 		if err != nil || v.Break != nil {
 			return v.Report, err
-		}
-		if at.Line == 0 && ReadDropped(dir).File >= number { // retention got there first
-			v.known = false
 		}
 	}
 	return v.Report, nil

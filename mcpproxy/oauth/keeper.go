@@ -26,13 +26,22 @@ type Keeper struct {
 	mu       sync.Mutex // held for the whole of a refresh
 	failure  error
 	failedAt time.Time
+	unsaved  *Session // what a refresh gave, if it could not be stored; the token that it cost is spent
 }
 
-// Keep reads the server's session, if it has one.
-func Keep(dir *statefs.Dir, server statefs.Server) (*Keeper, error) {
+// Keep reads the server's session, if it has one. It takes over from the
+// Keeper before it, if there was one, the tokens that that could not store.
+func Keep(dir *statefs.Dir, server statefs.Server, before *Keeper) (*Keeper, error) {
 	s, err := load(dir, server)
 	k := &Keeper{dir: dir, server: server}
 	k.session.Store(s)
+	if before != nil && s != nil {
+		before.mu.Lock()
+		defer before.mu.Unlock()
+		if before.unsaved != nil && before.session.Load().RefreshToken == s.RefreshToken {
+			k.unsaved = before.unsaved
+		}
+	}
 	return k, err
 }
 
@@ -98,6 +107,9 @@ func (k *Keeper) refresh(ctx context.Context, old *Session) (*Session, error) {
 }
 
 func (k *Keeper) exchange(ctx context.Context, old *Session) error {
+	if k.unsaved != nil {
+		return k.replace(old, k.unsaved)
+	}
 	next, err := webOf(k.server.URL).redeem(ctx, *old, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {string(old.RefreshToken)}})
 	if refused, _ := errors.AsType[refusal](err); refused.code == "invalid_grant" {
 		next = new(*old) // the client and the scopes serve the next login
@@ -111,6 +123,7 @@ func (k *Keeper) exchange(ctx context.Context, old *Session) error {
 // replace puts next on disk, and only then to use. If the owner has logged out
 // or in meanwhile, that stands instead.
 func (k *Keeper) replace(old, next *Session) error {
+	k.unsaved = next
 	unlock, err := k.dir.Lock()
 	if err != nil {
 		return err
@@ -122,6 +135,7 @@ func (k *Keeper) replace(old, next *Session) error {
 	}
 	if err == nil {
 		k.session.Store(stored)
+		k.unsaved = nil
 	}
 	return err
 }

@@ -86,6 +86,12 @@ func (s *Session) Save(dir *statefs.Dir, server statefs.Server) error {
 	return dir.WriteFile(file(server.ID), data)
 }
 
+// LoggedIn reports whether the server may have a session.
+func LoggedIn(dir *statefs.Dir, server statefs.Server) bool {
+	s, err := load(dir, server)
+	return s != nil || err != nil
+}
+
 // Remove deletes a server's session, if it has one. The caller holds the write lock.
 func Remove(dir *statefs.Dir, server statefs.Server) error { return dir.Remove(file(server.ID)) }
 

@@ -71,6 +71,16 @@ func (s *Sandbox) Check(path string) error {
 	return err
 }
 
+// CheckReadOnly fails if a path to read lies in one to write. Landlock's rules only add up, so it would be writable.
+func (s *Sandbox) CheckReadOnly() error {
+	for _, read := range s.Read {
+		if i := slices.IndexFunc(s.Write, func(write string) bool { return within(read, write) }); i >= 0 {
+			return fmt.Errorf("a sandbox cannot keep %s read-only, because it lies in %s, which can be written", read, s.Write[i])
+		}
+	}
+	return nil
+}
+
 // prepare makes the private folders.
 func (s *Sandbox) prepare() error {
 	if runtime.GOOS != "linux" {
@@ -82,6 +92,9 @@ func (s *Sandbox) prepare() error {
 // accesses lists all that a process with these words, of which file is the first, may use.
 func (s Spec) accesses(file string, words []string) (all accessList, err error) {
 	box := s.Sandbox
+	if err := box.CheckReadOnly(); err != nil {
+		return nil, err
+	}
 	for i, path := range slices.Concat(box.Read, box.Write, []string{box.home(), box.temp()}) {
 		// A server may have put a link in the place of one, inside another.
 		if real, err := filepath.EvalSymlinks(path); err != nil || real != path || !filepath.IsAbs(path) {

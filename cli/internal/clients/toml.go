@@ -125,12 +125,18 @@ func (d *tomlDocument) text() (string, error) {
 
 // add makes a table the last, after a blank line.
 func (d *tomlDocument) add(lines ...string) {
+	var table string // with neither quotes nor spaces, and a dot after each key
 	for _, line := range d.lines {
-		if isHeader(line) {
-			break
-		}
-		if groups := assignment.FindStringSubmatch(line); groups != nil && groups[1] == "mcp_servers" && groups[2] == "=" {
+		key, _, assigns := strings.Cut(headerName(line), "=")
+		key = strings.NewReplacer(`"`, "", "'", "", " ", "", "\t", "", "[", "", "]", "").Replace(key) + "."
+		switch {
+		case isHeader(line):
+			table = key
+		case !assigns:
+		case table+key == "mcp_servers.":
 			d.err = errors.New("mcp_servers is an inline table, to which nothing can be added; write each server as [mcp_servers.NAME]")
+		case (table == "" || table == "mcp_servers.") && strings.HasPrefix(table+key, "mcp_servers."+ownName+"."):
+			d.err = errors.New("the server " + ownName + " is written inside another table; remove it, or write it as [mcp_servers." + ownName + "]")
 		}
 	}
 	if len(d.lines) > 0 {

@@ -31,7 +31,8 @@ func (e *LoginError) Unwrap() error { return e.status }
 // refresh with it, before the next is opened. The owner's header overrides a login.
 func (c *conn) loadTokens() (err error) {
 	if !c.settings.HasAuthorization() {
-		c.tokens, err = oauth.Keep(c.server.host.Dir, c.settings.Server)
+		c.tokens, err = oauth.Keep(c.server.host.Dir, c.settings.Server, c.server.lastTokens)
+		c.server.lastTokens = c.tokens
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/control"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
+	"github.com/steerholm/holm/mcpproxy/oauth"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -53,6 +54,8 @@ type Server struct {
 	host  *Host
 	stop  context.CancelFunc
 	ended chan struct{}
+
+	lastTokens *oauth.Keeper // of the latest conn; only the supervisor touches it
 
 	mu    sync.Mutex // held to replace state, never to read it
 	state atomic.Pointer[state]
