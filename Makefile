@@ -17,10 +17,11 @@ demo: build
 	go run ./testdata/cmd/demo ./holm
 
 test:
-	go test $(PACKAGES)
+	go test -parallel 4 $(PACKAGES)
 
+# -short leaves out the tests that build releases or wait for real time limits.
 race:
-	go test -race $(PACKAGES)
+	go test -race -short -parallel 4 $(PACKAGES)
 
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }

@@ -152,3 +152,30 @@ func TestTheKeysOfARequestAreLimited(t *testing.T) {
 	wantCode(t, c.call("read", object(99_990)), 0)
 	wantCallsSeen(t, p, 1)
 }
+
+func TestASlowHeaderIsCutOffAndALongCallIsNot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for the real time limit")
+	}
+	w := newWorld(t)
+	p := &puppet{tools: []string{"t"}, handle: func(_ *peer, m message) bool { return m.Method == "tools/call" }}
+	key := w.gateway(p).header.Get("Authorization")
+	dial := func(text string) net.Conn {
+		conn, err := net.Dial("tcp", strings.TrimSuffix(strings.TrimPrefix(w.daemon.url, "http://"), "/mcp"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { conn.Close() })
+		conn.SetDeadline(time.Now().Add(patience))
+		io.WriteString(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\n"+text)
+		return conn
+	}
+	const body = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`
+	calling := dial(fmt.Sprintf("Authorization: %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", key, len(body), body))
+	if _, err := io.ReadAll(dial("Authoriz")); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the unfinished header was waited for")
+	}
+	p.peer().reply(p.received("tools/call")[0], `{"content":[]}`)
+	answer, _ := io.ReadAll(calling)
+	wantText(t, string(answer), `"result"`)
+}

@@ -36,7 +36,7 @@ func TestASandboxedServerRunsConfinedOrNotAtAll(t *testing.T) {
 	w.write("work/docs/page", "page")
 	script := `cd "$U"; cat .ssh/id state/config.json work/docs/page >work/read 2>&1; echo "$HOME" >work/home; exec ` + w.stdio(&puppet{})
 	w.holm("add", "server", "s", "--command", w.shellScript("server", script), "--env", "U="+w.home,
-		"--sandbox", "--read", self, "--read", "work/docs", "--write", "work")
+		"--sandbox", "--read", self, "--write", "work/docs", "--write", "work")
 	w.serve()
 	if abi, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); int(abi) < 3 {
 		w.awaitState("s", "failed")

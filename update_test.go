@@ -164,6 +164,9 @@ func (h installedHolm) running() runningDaemon {
 
 // TestInstallAndUpdate is one story, because each release takes seconds to build.
 func TestInstallAndUpdate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds releases")
+	}
 	w, server := newWorld(t), newReleaseServer(t)
 	_, key, _ := ed25519.GenerateKey(nil)
 	old, next := w.buildRelease("v1.9.0", server.URL+"/repo", key), w.buildRelease("v1.10.0", server.URL+"/repo", key)
@@ -270,6 +273,9 @@ func (h installedHolm) checkRefusals(server *releaseServer, old, next published)
 }
 
 func TestMakeInstallTouchesOnlyTheBinary(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds releases")
+	}
 	w := newWorld(t)
 	h := installedHolm{w, w.write("my prefix/bin/holm"+exeSuffix(), "an older one")}
 	out := runReleaseTool(t, []string{"STEERHOLM_CONFIG_DIR=" + w.state}, "install", filepath.Join(w.home, "my prefix"))
