@@ -21,6 +21,8 @@ import (
 // loginURL is where the stored tokens are from. They are of no use at another.
 const loginURL = "https://one.test/mcp"
 
+const cursorConfig = `{"mcpServers":{"own":{"command":"three"},"holm":{"url":"http://127.0.0.1:1/mcp","headers":{"Authorization":"Bearer steer_sk_old"}}}}`
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -122,11 +124,14 @@ func TestACommandThatFailsAnywhereGrantsNothingUnasked(t *testing.T) {
 		"remove server local", "remove server remote", "trust server local --yes", "logout server remote",
 		"add agent c", "rotate agent a", "remove agent a", "log set --max-files 9",
 		"grant b remote --tool x --tool y", "deny a remote --tool x", "revoke a local", "revoke a local --deny", "suggest a --apply --yes",
+		"import cursor", "connect cursor", "disconnect cursor",
 	} {
 		t.Run(line, func(t *testing.T) {
 			fresh := func() string {
 				state := filepath.Join(t.TempDir(), "state")
 				check(t, os.CopyFS(state, os.DirFS(start)))
+				check(t, os.MkdirAll(filepath.Join(home, ".cursor"), 0o700))
+				check(t, os.WriteFile(filepath.Join(home, ".cursor", "mcp.json"), []byte(cursorConfig), 0o600))
 				return state
 			}
 			state := fresh()
