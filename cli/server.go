@@ -141,11 +141,7 @@ var restartServer = &command{
 	details: "Its calls in flight fail. The next call waits for the new one.",
 	example: "holm restart server git",
 	run: func(in *invocation) error {
-		config, err := in.config()
-		if err != nil {
-			return err
-		}
-		s, err := findServer(config, in.Operands[0])
+		s, err := in.server()
 		if err != nil {
 			return err
 		}

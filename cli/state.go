@@ -101,6 +101,15 @@ func checkNewName(what, name string) error {
 	return nil
 }
 
+// server returns the server that is the command's first operand.
+func (in *invocation) server() (statefs.Server, error) {
+	config, err := in.config()
+	if err != nil {
+		return statefs.Server{}, err
+	}
+	return findServer(config, in.Operands[0])
+}
+
 func findServer(config *statefs.Config, nameOrID string) (statefs.Server, error) {
 	s, ok := config.Server(nameOrID)
 	if !ok {

@@ -19,11 +19,7 @@ var trustServer = &command{
 	flags:   []flags.Flag{yesFlag},
 	example: "holm trust server git",
 	run: func(in *invocation) error {
-		config, err := in.config()
-		if err != nil {
-			return err
-		}
-		s, err := findServer(config, in.Operands[0])
+		s, err := in.server()
 		if err != nil {
 			return err
 		}
