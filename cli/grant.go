@@ -158,12 +158,14 @@ func (in *invocation) expand(rules []statefs.Rule) ([]statefs.Rule, error) {
 
 // awaitList returns a server's stored catalog, waiting for the first while the server is starting.
 func (in *invocation) awaitList(s statefs.Server, patience time.Duration) *catalog.Catalog {
-	for deadline := time.Now().Add(patience); catalog.Load(in.dir, s) == nil && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		if known := catalog.Load(in.dir, s); known != nil || !time.Now().Before(deadline) {
+			return known
+		}
 		if daemon, _ := in.ask(control.Report, ""); liveStatus(daemon, s).State != control.Starting {
-			break
+			return catalog.Load(in.dir, s) // it may have listed a moment ago
 		}
 	}
-	return catalog.Load(in.dir, s)
 }
 
 func (in *invocation) needList(s statefs.Server) (*catalog.Catalog, error) {

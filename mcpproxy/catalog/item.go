@@ -44,8 +44,9 @@ func (it *Item) withhold(problem string) { it.legacy, it.modern, it.Problem = ni
 func newItem(list List, definition wire.Value) *Item {
 	key := Lists[list].Key
 	name, exact := definition.Get(key).Text()
-	it := &Item{Name: name, original: definition, Digest: sha256.Sum256(definition)}
+	it := &Item{Name: name, original: definition}
 	if len(definition) > maxItemSize {
+		it.Digest = sha256.Sum256(definition)
 		it.withhold(fmt.Sprintf("its definition is larger than the limit of %d MiB", maxItemSize>>20))
 		return it
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
 )
@@ -38,8 +39,7 @@ func (c *conn) agree(revision string, result wire.Value) {
 func (c *conn) revision() string { return c.agreed.Load().revision }
 
 func (c *conn) offers(path ...string) bool {
-	v := c.agreed.Load().capabilities.Get(path...)
-	return v.Kind() == wire.KindObject || v.True()
+	return (&catalog.Catalog{Capabilities: c.agreed.Load().capabilities}).Offers(path...)
 }
 
 // startOver is the outcome of a probe that has spoiled its process: it says in
