@@ -46,6 +46,7 @@ func TestConnectTakesNoAgentOrEntryThatIsNotItsOwn(t *testing.T) {
 	w.holm("connect", "cursor", "--agent", "cursor")
 	w.refuse(1, []string{"connect", "gemini", "--agent", "cursor"}, "would lock it out")
 	w.refuse(2, []string{"connect", "gemini", "--agent", "a b"}, "cannot name an agent")
+	w.refuse(2, []string{"connect", "gemini", "--agent", accessKeyIn(w.read(cursorFile))}, "looks like an access key")
 	w.refuse(2, []string{"connect", "gemnii"}, `did you mean "gemini"`)
 	const theirs = `{"mcpServers": {"holm": {"command": "sherlock"}}}`
 	w.write(".gemini/settings.json", theirs)
@@ -106,4 +107,27 @@ func TestConnectWarnsOfALinkedFolderAndOfAKeyThatItEnds(t *testing.T) {
 	wantText(t, w.holm("connect", "cursor").stderr, "version control")
 	w.holm("connect", "gemini", "--print")
 	wantText(t, w.holm("connect", "gemini", "--print").stderr, "no longer works")
+}
+
+func TestAKeyInAnUnsetVariableIsNotReplacedUnasked(t *testing.T) {
+	w := newWorld(t)
+	w.startInBackground()
+	w.holm("connect", "cursor")
+	key := accessKeyIn(w.read(cursorFile))
+	entry := strings.Replace(w.read(cursorFile), key, "${env:CURSOR_KEY}", 1)
+	w.write(cursorFile, entry)
+	config := w.read("state/config.json")
+	for _, args := range [][]string{{"connect", "cursor"}, {"connect", "cursor", "--print"}, {"setup", "--yes"}} {
+		w.refuse(1, args, "CURSOR_KEY, which is not set", "holm connect cursor --agent NAME")
+	}
+	wantText(t, w.diagnose(0), "note client cursor: its key cannot be checked")
+	without := w.env
+	w.env = append(w.env, "CURSOR_KEY="+key)
+	wantText(t, w.holm("connect", "cursor").stdout, "already connected")
+	if w.read(cursorFile) != entry || w.read("state/config.json") != config {
+		t.Error("the entry or the key was changed")
+	}
+	w.env = without
+	wantText(t, w.holm("connect", "cursor", "--agent", "cursor").stdout, "new key")
+	w.connect(accessKeyIn(w.read(cursorFile))).tools()
 }

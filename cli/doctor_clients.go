@@ -12,21 +12,10 @@ import (
 	"strings"
 
 	"github.com/steerholm/holm/cli/internal/clients"
-	"github.com/steerholm/holm/keys"
 	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/statefs"
 )
-
-// agentWithKey returns the agent that a key would authenticate.
-func agentWithKey(config *statefs.Config, key string) (statefs.Agent, bool) {
-	for _, a := range config.Agents {
-		if hash, usable := keys.ParseHash(a.KeyHash); usable && hash.Equal(keys.HashOf(key)) {
-			return a, true
-		}
-	}
-	return statefs.Agent{}, false
-}
 
 // url returns where clients should connect, or "" if that is not known.
 func (c *checkup) url() string {
@@ -77,6 +66,10 @@ func (c *checkup) checkEntry(subject string, f *clients.File) {
 	}
 	if fault := c.misdirection(f.Holm); fault != "" {
 		c.add(levelProblem, subject, reconnect, "%s", fault)
+		return
+	}
+	if f.Holm.Hidden != nil {
+		c.add(levelNote, subject, reconnect+" --agent NAME", "its key cannot be checked, as %v; if the client has no tools, replace the key", f.Holm.Hidden)
 		return
 	}
 	if c.settings == nil {

@@ -30,9 +30,8 @@ var wholeServer = []statefs.Rule{{Name: "*"}, {Kind: statefs.KindResource, Name:
 
 // A handover is what setup does for one client.
 type handover struct {
+	*clientEdit
 	holder
-	file    *clients.File
-	record  *statefs.ClientRecord
 	servers map[string]statefs.Server // by the client's names for them
 	rows    [][]string                // of the plan
 }
@@ -48,21 +47,29 @@ func (in *invocation) setup() error {
 	if err != nil {
 		return err
 	}
-	plan, problems := in.plan(config, files)
-	for _, problem := range problems {
-		warnf("%v", problem)
+	leave := func(f *clients.File, why error) {
+		warnf("%s is left alone: %v", f.Name, why)
 		incomplete = errSomeClients
+	}
+	var plan []*handover
+	for _, f := range files {
+		if h, err := in.planHandover(config, f, files); err != nil {
+			leave(f, err)
+		} else {
+			plan = append(plan, h)
+		}
 	}
 	if plan == nil {
 		return incomplete
 	}
-	if printPlan(plan); in.Has("dry-run") {
+	printPlan(plan)
+	if in.Has("dry-run") {
 		return incomplete
 	}
 	if err := in.confirm("Go ahead?"); err != nil {
 		return err
 	}
-	if plan, err = in.grantAll(plan); err != nil {
+	if err := in.change(func(config *statefs.Config) error { return in.grantAll(config, plan, files) }); err != nil {
 		return err
 	}
 	working, err := in.awaitServers(plan)
@@ -71,15 +78,14 @@ func (in *invocation) setup() error {
 	}
 	for _, h := range plan {
 		if err := in.handOver(h, working); err != nil {
-			warnf("%s is left alone: %v", h.file.Name, err)
-			incomplete = errSomeClients
+			leave(h.File, err)
 		}
 		// A client that watches its file tries the key at once. No other is touched if the daemon has gone deaf.
 		if _, err := in.ask(control.Reload, ""); err != nil {
 			return err
 		}
 	}
-	printNextSteps(plan, working)
+	printNextSteps(quote(plan[0].agent.Name))
 	return incomplete
 }
 
@@ -93,71 +99,55 @@ func (in *invocation) configIfAny() (*statefs.Config, error) {
 	return in.config()
 }
 
-// plan adds the clients' servers and agents to the config, and saves nothing.
-func (in *invocation) plan(config *statefs.Config, files []*clients.File) (plan []*handover, problems []error) {
-	for _, f := range files {
-		h := &handover{file: f, record: &statefs.ClientRecord{}, servers: map[string]statefs.Server{}}
-		if err := cmp.Or(f.CheckConnect(), in.findHolder(config, h, files)); err != nil {
-			problems = append(problems, failf("%s is left alone: %v", f.Name, err))
-			continue
-		}
-		if h.agent.KeyHash == "" {
-			rekey(config, h.agent) // nobody gets this key: the client's is made when its file is written
-		}
-		for _, e := range f.Entries {
-			h.rows = append(h.rows, []string{e.Name, h.take(in.dir, config, e)})
-		}
-		h.rows, plan = append(h.rows, elsewhere(f)...), append(plan, h)
+// planHandover adds a client's servers, and its agent if it has none, to the config. It saves nothing.
+func (in *invocation) planHandover(config *statefs.Config, f *clients.File, all []*clients.File) (*handover, error) {
+	e, err := in.newClientEdit(config, f)
+	if err = cmp.Or(err, f.CheckConnect(), e.checkKeyKnown()); err != nil {
+		return nil, err
 	}
-	return plan, problems
-}
-
-// findHolder gives a handover the client's own agent, or a new one.
-func (in *invocation) findHolder(config *statefs.Config, h *handover, all []*clients.File) (err error) {
-	if in.dir != nil {
-		if h.record, err = in.dir.ClientRecord(h.file.ID()); err != nil {
-			return err
-		}
-	}
-	var found bool
-	if h.agent, found = ownAgent(config, h.file, h.record); !found {
-		h.agent = statefs.Agent{Name: freeName(h.file.Name, config.Agents), ID: statefs.NewAgentID()}
+	h, found := &handover{clientEdit: e, servers: map[string]statefs.Server{}}, false
+	if h.agent, found = e.ownAgent(); !found {
+		h.agent = statefs.Agent{Name: freeName(f.Name, config.Agents), ID: statefs.NewAgentID()}
 		h.policy = &statefs.Policy{AgentID: h.agent.ID, Permissions: statefs.Rules{}}
-		return nil
+		rekey(config, h.agent) // nobody gets this key: the client's is made when its file is written
+	} else if h.policy, err = in.dir.Policy(h.agent.ID); err != nil {
+		return nil, err
 	}
 	for _, other := range all {
-		if other != h.file && holdsKeyOf(other, h.agent) {
-			return failf("%s has the key of its agent %s too; first run: holm connect %s --agent NAME", other.Name, h.agent.Name, h.file.Name)
+		if other != f && holdsKeyOf(other, h.agent) {
+			return nil, failf("%s has the key of its agent %s too; first run: holm connect %s --agent NAME", other.Name, h.agent.Name, f.Name)
 		}
 	}
-	if h.policy, err = in.dir.Policy(h.agent.ID); err == nil {
-		h.policy.DropExpired(time.Now())
+	h.policy.DropExpired(time.Now())
+	for _, entry := range f.Entries {
+		h.rows = append(h.rows, []string{entry.Name, h.take(entry)})
 	}
-	return err
+	h.rows = append(h.rows, elsewhere(f)...)
+	return h, nil
 }
 
 // take plans for one entry, and says what will become of it. Rules that the owner has narrowed are not widened again.
-func (h *handover) take(dir *statefs.Dir, config *statefs.Config, e clients.Entry) string {
+func (h *handover) take(e clients.Entry) string {
 	switch why := cmp.Or(e.Skip, e.Stay); {
 	case e.Idle:
 		return "left: " + why
 	case why != "":
 		return "left, and bypasses holm: " + why
 	}
-	s, added := adopt(config, e)
-	if !added && dir != nil && len(h.policy.Permissions[s.ID]) == 0 && oauth.LoggedIn(dir, s) {
+	s, added := adopt(h.config, e)
+	granted := len(h.policy.Permissions[s.ID]) > 0
+	if !added && !granted && h.dir != nil && oauth.LoggedIn(h.dir, s) {
 		return "left, and bypasses holm: the server " + s.Name + " has a login, which may be another account's; grant it first"
 	}
 	h.servers[e.Name] = s
-	outcome := "moves to the server " + s.Name
-	if added {
-		outcome = "moves to the new server " + s.Name
-	}
-	if len(h.policy.Permissions[s.ID]) > 0 {
-		return outcome + ", on which the agent keeps its rules"
+	if granted {
+		return "moves to the server " + s.Name + ", on which the agent keeps its rules"
 	}
 	h.policy.Permissions[s.ID] = slices.Clone(wholeServer)
-	return outcome
+	if added {
+		return "moves to the new server " + s.Name
+	}
+	return "moves to the server " + s.Name
 }
 
 // printPlan shows only names, as any part of a command or a URL may be a secret.
@@ -168,39 +158,33 @@ func printPlan(plan []*handover) {
 		if h.rows == nil {
 			h.rows = [][]string{{"no servers to move"}}
 		}
-		printSection(h.file.Name+", as the agent "+h.agent.Name+" ("+h.file.Path+")", h.rows)
+		printSection(h.Name+", as the agent "+h.agent.Name+" ("+h.Path+")", h.rows)
 	}
 	printf("\nA client's own rules about a server's tools go by that server's name, and stop applying once it has moved.\n\n")
 }
 
 // grantAll plans again under the lock, from the files as they were shown, and saves the result.
-func (in *invocation) grantAll(shown []*handover) (plan []*handover, err error) {
-	var files []*clients.File
-	for _, h := range shown {
-		files = append(files, h.file)
-	}
-	err = in.change(func(config *statefs.Config) error {
-		var problems []error
-		if plan, problems = in.plan(config, files); problems != nil {
-			return problems[0]
+func (in *invocation) grantAll(config *statefs.Config, plan []*handover, all []*clients.File) error {
+	for i, shown := range plan {
+		h, err := in.planHandover(config, shown.File, all)
+		if err != nil {
+			return failf("nothing was granted, because of %s: %v", shown.Name, err)
 		}
-		for _, h := range plan { // first, so that an interrupted setup finds its agents again
-			h.record.AgentID = h.agent.ID
-			if err := in.dir.SaveClientRecord(h.file.ID(), h.record); err != nil {
-				return err
-			}
-		}
-		if err := in.dir.SaveConfig(config); err != nil {
+		plan[i], h.record.AgentID = h, h.agent.ID
+		// Before the config, so that an interrupted setup finds its agents again.
+		if err := in.dir.SaveClientRecord(h.ID(), h.record); err != nil {
 			return err
 		}
-		for _, h := range plan {
-			if err := in.dir.SavePolicy(h.policy); err != nil {
-				return err
-			}
+	}
+	if err := in.dir.SaveConfig(config); err != nil {
+		return err
+	}
+	for _, h := range plan {
+		if err := in.dir.SavePolicy(h.policy); err != nil {
+			return err
 		}
-		return nil
-	})
-	return plan, err
+	}
+	return nil
 }
 
 // awaitServers starts the daemon, and returns the ids of the servers that come up.
@@ -219,8 +203,7 @@ func (in *invocation) awaitServers(plan []*handover) (working map[string]bool, e
 	}
 	poll(listPatience, func() bool {
 		var daemon *control.Status
-		if daemon, err = in.ask(control.Report, ""); daemon == nil {
-			err = cmp.Or[error](err, failf("the daemon has stopped").withHint(startHint))
+		if daemon, err = in.runningDaemon(); err != nil {
 			return true
 		}
 		for _, name := range slices.Sorted(maps.Keys(pending)) {
@@ -266,42 +249,39 @@ func (in *invocation) startAnew(servers map[string]statefs.Server) error {
 // handOver reads everything again, and moves only entries that the agent still has through holm, just as they are now.
 func (in *invocation) handOver(h *handover, working map[string]bool) error {
 	url := in.endpoint()
-	return in.editClient(h.file.Client, func(config *statefs.Config, f *clients.File, r *statefs.ClientRecord) error {
-		a, found := ownAgent(config, f, r)
+	return in.editClient(h.Read, func(e *clientEdit) error {
+		a, found := e.ownAgent()
 		if !found || a.ID != h.agent.ID {
 			return errors.New("its agent was changed meanwhile")
 		}
 		p, err := in.dir.Policy(a.ID)
-		if err != nil {
+		if err = cmp.Or(err, e.checkKeyKnown()); err != nil {
 			return err
 		}
 		var move []string
-		for _, e := range f.Entries {
-			s, _ := config.Server(h.servers[e.Name].ID)
-			if working[s.ID] && len(p.Permissions[s.ID]) > 0 && e.Skip+e.Stay == "" && clients.Same(s, e.Server) {
-				move = append(move, e.Name)
-			} else if working[s.ID] {
-				warnf("%s was changed meanwhile, so %s keeps it", e.Name, f.Name)
+		for _, entry := range e.Entries {
+			switch s, _ := e.config.Server(h.servers[entry.Name].ID); {
+			case !working[s.ID]:
+			case len(p.Permissions[s.ID]) > 0 && entry.Skip+entry.Stay == "" && clients.Same(s, entry.Server):
+				move = append(move, entry.Name)
+			default:
+				warnf("%s was changed meanwhile, so %s keeps it", entry.Name, e.Name)
 			}
 		}
-		return in.writeEntry(config, f, r, a, url, move)
+		err = e.writeEntry(a, url, move)
+		if err == nil && e.Holm != nil && !holdsKeyOf(e.File, a) {
+			printf("  %s\n", olderKeyEnded)
+		}
+		return err
 	})
 }
 
-func printNextSteps(plan []*handover, working map[string]bool) {
-	agent, server := "AGENT", "SERVER"
-	for _, h := range slices.Backward(plan) {
-		for _, e := range slices.Backward(h.file.Entries) {
-			if s := h.servers[e.Name]; working[s.ID] {
-				agent, server = quote(h.agent.Name), quote(s.Name)
-			}
-		}
-	}
+func printNextSteps(agent string) {
 	printSection("Restart your clients. Later, narrow what their agents may do", [][]string{
 		{"holm log", "see the calls"},
 		{"holm suggest " + agent, "get rules that cover just what it has used"},
-		{"holm revoke " + agent + " " + server, "take a whole server away,"},
-		{"holm grant " + agent + " " + server + " --read-only", "and give back only the tools that read"},
+		{"holm revoke " + agent + " SERVER", "take a whole server away,"},
+		{"holm grant " + agent + " SERVER --read-only", "and give back only the tools that read"},
 		{"holm disconnect CLIENT", "give a client its servers back"},
 	})
 }

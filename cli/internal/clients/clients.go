@@ -78,10 +78,11 @@ type Connection struct {
 	StateDir string // the bridge's STEERHOLM_CONFIG_DIR, if it has one
 	Key      string
 	Disabled bool
+	// Hidden says why the key is not known here, though the client may have one that works.
+	Hidden error
 }
 
 const (
-	ownName     = "holm"
-	bridgeWord  = "bridge"
-	keyVariable = "STEERHOLM_KEY"
+	ownName    = "holm"
+	bridgeWord = "bridge"
 )

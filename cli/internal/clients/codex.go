@@ -44,22 +44,27 @@ func (v *passedVariable) UnmarshalJSON(data []byte) error {
 
 func (f *File) readCodex() error {
 	doc, err := openTOML(f.read)
-	if f.doc = doc; err != nil || !exists(f.Path) {
+	f.doc = doc
+	if err != nil || !exists(f.Path) {
 		return err
 	}
 	servers, err := listCodex(filepath.Dir(f.Path))
 	if errors.Is(err, exec.ErrNotFound) {
-		servers, err = doc.unread(), nil
+		servers, err = doc.unlisted(), nil
 	}
 	if len(servers) > maxEntries {
 		return errTooMany
 	}
+	if doc.has(ownName) && !slices.ContainsFunc(servers, func(s codexServer) bool { return s.Name == ownName }) {
+		servers = append(servers, doc.own())
+	}
+	limitsTools := func(line string) bool { return keyOf(line) == "enabled_tools" || keyOf(line) == "disabled_tools" }
 	for _, s := range servers {
 		lines, d := doc.linesOf(s.Name), s.definition()
 		switch {
 		case !doc.has(s.Name):
 			d.stay = "it is not written as a table [mcp_servers.NAME] of its own"
-		case slices.ContainsFunc(lines, func(line string) bool { return keyOf(line) == "enabled_tools" || keyOf(line) == "disabled_tools" }):
+		case slices.ContainsFunc(lines, limitsTools):
 			d.IncludeTools = &[]string{} // the listing leaves them out
 		}
 		if s.Name == ownName && !doc.has(ownName) {
@@ -67,9 +72,6 @@ func (f *File) readCodex() error {
 		} else {
 			f.add(s.Name, strings.Join(lines, ""), d)
 		}
-	}
-	if doc.has(ownName) && !slices.ContainsFunc(servers, func(s codexServer) bool { return s.Name == ownName }) {
-		f.add(ownName, strings.Join(doc.linesOf(ownName), ""), doc.own())
 	}
 	return err
 }
@@ -96,17 +98,38 @@ func listCodex(dir string) (servers []codexServer, err error) {
 	return servers, nil
 }
 
-// unread names the servers that only Codex could describe.
-func (d *tomlDocument) unread() (servers []codexServer) {
+var errNoCodex = errors.New("holm reads it through codex, which is not on PATH")
+
+// unlisted names the servers that only Codex could describe.
+func (d *tomlDocument) unlisted() (servers []codexServer) {
 	for _, line := range d.lines {
-		if groups := serverHeader.FindStringSubmatch(line); groups != nil && groups[4] == "" {
-			s := codexServer{Name: groups[1] + groups[2] + groups[3]}
-			if s.Transport.skip = "holm reads it through codex, which is not on PATH"; s.Name != ownName {
-				servers = append(servers, s)
-			}
+		if name, sub, ok := serverOf(line); ok && sub == "" && name != ownName {
+			s := codexServer{Name: name}
+			s.Transport.unread = errNoCodex
+			servers = append(servers, s)
 		}
 	}
 	return servers
+}
+
+var ownValue = regexp.MustCompile(`^\s*url\s*=\s*["']([^"']*)|^[^#]*["'](Bearer [^"']*)|^\s*enabled\s*=\s*(false)`)
+
+// own reads holm's table in the form that holm writes. Only Codex could find a key in another.
+func (d *tomlDocument) own() codexServer {
+	s := codexServer{Name: ownName}
+	s.Transport.unread = errNoCodex
+	for _, line := range d.linesOf(ownName) {
+		switch groups := ownValue.FindStringSubmatch(line); {
+		case groups == nil:
+		case groups[1] != "":
+			s.Transport.URL = groups[1]
+		case groups[2] != "":
+			s.Transport.Fixed, s.Transport.unread = map[string]*scalar{"Authorization": new(scalar(groups[2]))}, nil
+		case groups[3] != "":
+			s.Enabled = new(false)
+		}
+	}
+	return s
 }
 
 func (s codexServer) definition() definition {
@@ -116,7 +139,7 @@ func (s codexServer) definition() definition {
 	value := func(prefix, variable string) *scalar {
 		value, set := os.LookupEnv(variable)
 		if !set {
-			d.skip = cmp.Or(d.skip, fmt.Sprintf("it needs the variable %s, which is not set", variable))
+			d.unread = cmp.Or(d.unread, errUnset(variable))
 		}
 		return new(scalar(prefix + value))
 	}

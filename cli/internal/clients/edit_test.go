@@ -230,7 +230,7 @@ func FuzzTOML(f *testing.F) {
 		}
 		was, _ := openTOML(before)
 		now, err := openTOML(after)
-		if err != nil || now.has("a") || now.has("b") || now.own().URL != remote.URL {
+		if err != nil || now.has("a") || now.has("b") || now.own().Transport.URL != remote.URL {
 			t.Fatalf("%q became %q, %v", before, after, err)
 		}
 		back, _ := openTOML(edited(t, c, after, func(f *File) { f.Disconnect(&r) }))
@@ -271,7 +271,7 @@ func TestSave(t *testing.T) {
 		}
 		f.Connect(remote, nil, &statefs.ClientRecord{})
 		os.WriteFile(target, []byte(meanwhile), 0o644)
-		return f.Save()
+		return f.write()
 	}
 	err := connect("[]")
 	if text, _ := readText(target); !errors.Is(err, ErrChanged) || text != "[]" {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/steerholm/holm/keys"
 	"github.com/steerholm/holm/mcpproxy"
+	"github.com/steerholm/holm/mcpproxy/bridge"
 	"github.com/steerholm/holm/statefs"
 	"github.com/steerholm/holm/svc/proc"
 )
@@ -45,7 +46,8 @@ type definition struct {
 	IncludeTools                     *[]string
 	ExcludeTools, DisabledTools      []string
 
-	skip, stay string // found in reading it
+	unread error  // why some of it could not be read
+	stay   string // a reason for Entry.Stay that lies outside the entry
 }
 
 // A scalar is a string, or a number or boolean that stands for its text.
@@ -71,31 +73,11 @@ func (w *words) UnmarshalJSON(data []byte) error {
 
 func (d definition) disabled() bool { return d.Disabled || d.Enabled != nil && !*d.Enabled }
 
-func (c Client) interpret(name string, d definition) Entry {
-	if d.disabled() {
-		return Entry{Name: name, Idle: true, Skip: "it is disabled"}
-	}
-	s, err := c.server(d)
-	if err = cmp.Or(d.obstacle(s), err); err != nil {
-		return Entry{Name: name, Skip: err.Error()}
-	}
-	e := Entry{Name: name, Server: s, Stay: d.stay}
+// hidden says why only the client knows some of a definition's values.
+func (d definition) hidden() error {
 	switch {
-	case d.IncludeTools != nil || len(d.ExcludeTools)+len(d.DisabledTools) > 0:
-		e.Stay = "the client limits its tools, and a grant of the whole server would not"
-	case d.SandboxEnabled:
-		e.Stay = "the client runs it in a sandbox"
-	}
-	return e
-}
-
-func (d definition) obstacle(s statefs.Server) error {
-	address, _, _ := strings.Cut(s.URL, "?")
-	switch {
-	case d.skip != "":
-		return errors.New(d.skip)
-	case d.Type == "sse" || (d.Type == "" || d.Type == "remote") && d.HTTPURL == "" && path.Base(address) == "sse":
-		return errors.New("it uses the old HTTP+SSE transport")
+	case d.unread != nil:
+		return d.unread
 	case d.EnvFile != "":
 		return errors.New("it takes variables from an envFile")
 	case d.HeadersHelper != "" || d.AuthProviderType != "" && d.AuthProviderType != "dynamic_discovery":
@@ -104,24 +86,50 @@ func (d definition) obstacle(s statefs.Server) error {
 	return nil
 }
 
-// server returns what it can of a definition even with an error.
-func (c Client) server(d definition) (statefs.Server, error) {
-	x := &expander{syntax: c.variables}
-	if address := cmp.Or(d.HTTPURL, d.URL); address != "" {
-		s := statefs.Server{Type: statefs.HTTP, URL: x.expand(address), Headers: map[string]string{}}
-		for name, value := range x.expandAll(d.Headers) {
-			if name = textproto.CanonicalMIMEHeaderKey(name); name != "Accept" && name != "Content-Type" { // holm sends its own
-				s.Headers[name] = value
-			}
+// add takes note of an entry, of which text is the whole source.
+func (f *File) add(name, text string, d definition) {
+	x := &expander{syntax: f.variables, err: d.hidden()}
+	s, err := f.server(d, x)
+	err = cmp.Or(x.err, err)
+	own, e := connectionTo(s), Entry{Name: name}
+	// An entry that holds an access key is never copied into the state directory.
+	leadsToHolm := holdsKey(fmt.Sprintln(text, s.Command, s.URL, s.Env, s.Headers)) || strings.HasPrefix(filepath.Base(own.Command), ownName)
+	switch {
+	case name == ownName && (leadsToHolm || isLoopback(s.URL)):
+		f.Holm, own.Disabled = own, d.disabled()
+		if !holdsKey(own.Key) {
+			own.Hidden = x.err
 		}
-		return s, cmp.Or(x.err, statefs.CheckURL(s.URL), s.Check())
+		return
+	case leadsToHolm:
+		e.Idle, e.Skip = true, "it leads to holm"
+	case d.disabled():
+		e.Idle, e.Skip = true, "it is disabled"
+	case err != nil:
+		e.Skip = err.Error()
+	case d.IncludeTools != nil || len(d.ExcludeTools)+len(d.DisabledTools) > 0:
+		e.Server, e.Stay = s, "the client limits its tools, and a grant of the whole server would not"
+	case d.SandboxEnabled:
+		e.Server, e.Stay = s, "the client runs it in a sandbox"
+	default:
+		e.Server, e.Stay = s, d.stay
+	}
+	f.Entries = append(f.Entries, e)
+}
+
+func holdsKey(text string) bool { return keys.Mask(text) != text }
+
+// server returns what it can of a definition even with an error.
+func (c Client) server(d definition, x *expander) (statefs.Server, error) {
+	if d.HTTPURL != "" || d.URL != "" {
+		return remoteServer(d, x)
 	}
 	var words []string
 	for _, word := range slices.Concat([]scalar(d.Command), d.Args) {
 		words = append(words, x.expand(string(word)))
 	}
 	if len(d.Command) == 0 || words[0] == "" {
-		return statefs.Server{}, cmp.Or(x.err, errors.New("it has neither a command nor a URL"))
+		return statefs.Server{}, errors.New("it has neither a command nor a URL")
 	}
 	if line, err := proc.Split(words[0]); err == nil && c.Name == cursor && len(words) == 1 && !filepath.IsAbs(words[0]) {
 		words = line // Cursor takes a whole command line too
@@ -129,7 +137,21 @@ func (c Client) server(d definition) (statefs.Server, error) {
 	words[0] = fromHome(words[0])
 	s := statefs.Server{Type: statefs.Stdio, Command: proc.Join(words), Cwd: fromHome(x.expand(d.Cwd)), Env: x.expandAll(d.Env, d.Environment)}
 	_, err := proc.Split(s.Command)
-	return s, cmp.Or(x.err, err, checkPlace(s, words))
+	return s, cmp.Or(err, checkPlace(s, words))
+}
+
+func remoteServer(d definition, x *expander) (statefs.Server, error) {
+	s := statefs.Server{Type: statefs.HTTP, URL: x.expand(cmp.Or(d.HTTPURL, d.URL)), Headers: map[string]string{}}
+	for name, value := range x.expandAll(d.Headers) {
+		if name = textproto.CanonicalMIMEHeaderKey(name); name != "Accept" && name != "Content-Type" { // holm sends its own
+			s.Headers[name] = value
+		}
+	}
+	address, _, _ := strings.Cut(s.URL, "?")
+	if untyped := (d.Type == "" || d.Type == "remote") && d.HTTPURL == ""; d.Type == "sse" || untyped && path.Base(address) == "sse" {
+		return s, errors.New("it uses the old HTTP+SSE transport")
+	}
+	return s, cmp.Or(statefs.CheckURL(s.URL), s.Check())
 }
 
 func fromHome(path string) string {
@@ -151,16 +173,12 @@ func checkPlace(s statefs.Server, words []string) error {
 	return nil
 }
 
-// connection reads a definition as holm's entry, and reports whether it is sure to be one.
-func (c Client) connection(d definition) (Connection, bool) {
-	s, _ := c.server(d)
-	found := Connection{URL: s.URL, Disabled: d.disabled()}
-	found.Key = strings.TrimPrefix(s.Headers["Authorization"], "Bearer ")
+// connectionTo reads a server as if it were holm's entry.
+func connectionTo(s statefs.Server) *Connection {
 	if words, _ := proc.Split(s.Command); len(words) == 2 && words[1] == bridgeWord {
-		found.Command, found.Key, found.StateDir = words[0], s.Env[keyVariable], s.Env[statefs.EnvDir]
+		return &Connection{Command: words[0], Key: s.Env[bridge.KeyVariable], StateDir: s.Env[statefs.EnvDir]}
 	}
-	expanded := fmt.Sprint(s.Command, s.URL, s.Env, s.Headers)
-	return found, keys.Mask(expanded) != expanded || strings.HasPrefix(filepath.Base(found.Command), ownName)
+	return &Connection{URL: s.URL, Key: strings.TrimPrefix(s.Headers["Authorization"], "Bearer ")}
 }
 
 func isLoopback(address string) bool {

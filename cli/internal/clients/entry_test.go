@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/steerholm/holm/statefs"
 )
 
 // installed returns a client in a scratch home.
@@ -107,5 +109,37 @@ func TestCodexWithoutItsProgram(t *testing.T) {
 	f := readWith(t, c, c.Files[0], codexConfig+c.Sample(remote))
 	if len(f.Entries) != 1 || !strings.Contains(f.Entries[0].Skip, "not on PATH") || f.Holm == nil || *f.Holm != remote {
 		t.Errorf("got %v and %v", f.Entries, f.Holm)
+	}
+}
+
+func TestAKeyThatOnlyTheClientKnows(t *testing.T) {
+	t.Setenv("K", remote.Key)
+	const entry = `{%q:{"holm":{"url":"http://127.0.0.1:1/mcp",%s}}}`
+	for _, c := range []struct {
+		client, members string
+		hidden          bool
+	}{
+		{"cursor", `"headers":{"Authorization":"Bearer ${env:NO}"}`, true},
+		{"vscode", `"headers":{"Authorization":"Bearer ${input:key}"}`, true},
+		{"opencode", `"headers":{"Authorization":"Bearer {file:key}"}`, true},
+		{"claude-code", `"headersHelper":"x"`, true},
+		{"codex", `bearer_token_env_var = "NO"`, true},
+		{"codex", `http_headers = { Authorization = "Bearer wrong" }`, false},
+		{"cursor", `"headers":{"Authorization":"Bearer ${env:K}","Other":"${env:NO}"}`, false},
+		{"cursor", `"headers":{"Authorization":"Bearer wrong"}`, false},
+	} {
+		client := installed(t, c.client)
+		text := fmt.Sprintf(entry, client.block, c.members)
+		if c.client == codex {
+			text = "[mcp_servers.holm]\nurl = 'http://127.0.0.1:1/mcp'\n" + c.members
+		}
+		f := readWith(t, client, client.Files[0], text)
+		if f.Holm == nil || (f.Holm.Hidden != nil) != c.hidden {
+			t.Fatalf("%s %s: got %+v", c.client, c.members, f.Holm)
+		}
+		f.Connect(Connection{URL: remote.URL, Key: remote.Key + "new"}, nil, &statefs.ClientRecord{})
+		if got, _ := f.doc.text(); strings.Contains(got, c.members) {
+			t.Errorf("the old source of a key is still there: %s", got)
+		}
 	}
 }

@@ -42,8 +42,7 @@ type File struct {
 // made, the others do nothing and text returns the error.
 type document interface {
 	has(name string) bool
-	hasBlock() bool
-	connect(Client, Connection)
+	connect(Client, Connection) (addedBlock bool)
 	cut(name string) []statefs.Cut
 	restore(statefs.Cut)
 	dropEmptyBlock()
@@ -61,6 +60,7 @@ func (c Client) Read() (*File, error) {
 		if err != nil {
 			return nil, err
 		}
+		// Of several files, holm edits the one with its entry, or else the first with servers.
 		if chosen == nil || chosen.Holm == nil && (f.Holm != nil || len(chosen.Entries) == 0) {
 			chosen, f = f, chosen
 		}
@@ -145,22 +145,6 @@ func lineEnd(text string) string {
 	return "\n"
 }
 
-// add takes note of an entry, of which text is the whole source.
-func (f *File) add(name, text string, d definition) {
-	e := f.interpret(name, d)
-	c, leadsToHolm := f.connection(d)
-	// An entry that holds an access key is never copied into the state directory.
-	leadsToHolm = leadsToHolm || keys.Mask(text) != text
-	if name == ownName && (leadsToHolm || isLoopback(c.URL)) {
-		f.Holm = &c
-		return
-	}
-	if leadsToHolm {
-		e = Entry{Name: name, Idle: true, Skip: "it leads to holm"}
-	}
-	f.Entries = append(f.Entries, e)
-}
-
 // CheckConnect says why the file cannot take holm's entry.
 func (f *File) CheckConnect() error {
 	if slices.ContainsFunc(f.Entries, func(e Entry) bool { return e.Name == ownName }) {
@@ -175,11 +159,10 @@ func (f *File) CheckConnect() error {
 // Connect writes holm's entry, keeping the settings in it that are not holm's,
 // and cuts out the named servers. The record gets what Disconnect needs.
 func (f *File) Connect(c Connection, move []string, r *statefs.ClientRecord) {
-	r.AddedBlock = r.AddedBlock || !f.doc.hasBlock()
 	if f.Holm != nil && f.Holm.Key == c.Key && (f.Holm.URL == "") == (c.URL == "") {
 		c.Key = "" // it may come from a variable, and stays as it is written
 	}
-	f.doc.connect(f.Client, c)
+	r.AddedBlock = f.doc.connect(f.Client, c) || r.AddedBlock
 	for _, name := range move {
 		r.Moved = slices.DeleteFunc(r.Moved, func(old statefs.Cut) bool { return old.Name == name })
 		for _, cut := range f.doc.cut(name) {
@@ -200,7 +183,8 @@ func (f *File) Disconnect(r *statefs.ClientRecord) (restored, kept []string) {
 		restored = append(restored, cut.Name)
 	}
 	if f.Holm != nil {
-		if f.doc.cut(ownName); r.AddedBlock {
+		f.doc.cut(ownName)
+		if r.AddedBlock {
 			f.doc.dropEmptyBlock()
 		}
 	}
@@ -218,18 +202,6 @@ func (f *File) Edited() (bool, error) {
 	return text != f.read, nil
 }
 
-// Backup returns the file as it was read, without holm's entry.
-func (f *File) Backup() (string, error) {
-	doc, err := f.open(f.read)
-	if err != nil {
-		return "", err
-	}
-	if f.Holm != nil {
-		doc.cut(ownName)
-	}
-	return doc.text()
-}
-
 func (c Client) open(text string) (document, error) {
 	if c.Name == codex {
 		return openTOML(text)
@@ -237,8 +209,24 @@ func (c Client) open(text string) (document, error) {
 	return openJSON(text, c.block)
 }
 
-// Save writes the edits, through any link, unless the file has changed since it was read.
-func (f *File) Save() error {
+// Save stores a backup without holm's entry, and then writes the edits.
+func (f *File) Save(dir *statefs.Dir) error {
+	old, _ := f.open(f.read) // it has been opened before
+	if f.Holm != nil {
+		old.cut(ownName)
+	}
+	backup, err := old.text()
+	if err == nil && backup != "" {
+		err = dir.BackUpClient(f.Name, filepath.Ext(f.Path), backup)
+	}
+	if err != nil {
+		return err
+	}
+	return f.write()
+}
+
+// write replaces the file, through any link, unless it has changed since it was read.
+func (f *File) write() error {
 	text, err := f.doc.text()
 	if err != nil {
 		return err

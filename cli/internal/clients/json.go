@@ -3,10 +3,12 @@ package clients
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/steerholm/holm/mcpproxy/bridge"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -25,7 +27,8 @@ func openJSON(text, block string) (*jsonDocument, error) {
 		return nil, err
 	}
 	if strings.Trim(plain(text), " \t\r\n") == "" {
-		if d.blank = text; strings.Contains(text, "/") && !strings.HasSuffix(text, "\n") {
+		d.blank = text
+		if strings.Contains(text, "/") && !strings.HasSuffix(text, "\n") {
 			text += l.eol
 		}
 		text += "{}" + l.eol
@@ -76,8 +79,6 @@ func (d *jsonDocument) block() *object {
 
 func (d *jsonDocument) has(name string) bool { return d.block().find(name) >= 0 }
 
-func (d *jsonDocument) hasBlock() bool { return d.root.find(d.path[0]) >= 0 }
-
 func (d *jsonDocument) text() (string, error) {
 	if d.root.source == d.seed {
 		return d.blank, d.root.err
@@ -101,7 +102,8 @@ func (d *jsonDocument) dropEmptyBlock() {
 	}
 }
 
-func (d *jsonDocument) connect(client Client, c Connection) {
+func (d *jsonDocument) connect(client Client, c Connection) (addedBlock bool) {
+	addedBlock = d.root.find(d.path[0]) < 0
 	d.root.within(append(slices.Clip(d.path), ownName), func(o *object) {
 		stale := []string{"httpUrl", "command", "args", "env", "environment"}
 		if client.Bridged {
@@ -117,6 +119,7 @@ func (d *jsonDocument) connect(client Client, c Connection) {
 			o.remove(name)
 		}
 	})
+	return addedBlock
 }
 
 func setRemote(o *object, client Client, c Connection) {
@@ -125,10 +128,12 @@ func setRemote(o *object, client Client, c Connection) {
 	} else if o.get("type") == `"stdio"` {
 		o.remove("type")
 	}
-	if o.set("url", quote(c.URL)); client.Name == opencode {
+	o.set("url", quote(c.URL))
+	if client.Name == opencode {
 		o.set("oauth", "false") // or it answers a 401 by looking for a login page
 	}
 	if c.Key != "" {
+		o.remove("headersHelper") // its headers would win
 		o.within([]string{"headers"}, func(headers *object) {
 			headers.remove("authorization")
 			headers.set("Authorization", quote("Bearer "+c.Key))
@@ -141,7 +146,7 @@ func setBridge(o *object, c Connection) {
 	o.set("args", "["+quote(bridgeWord)+"]")
 	o.within([]string{"env"}, func(env *object) {
 		if c.Key != "" {
-			env.set(keyVariable, quote(c.Key))
+			env.set(bridge.KeyVariable, quote(c.Key))
 		}
 		if c.StateDir != "" {
 			env.set(statefs.EnvDir, quote(c.StateDir))
@@ -161,9 +166,10 @@ func (f *File) readJSON() error {
 	for _, m := range block.members {
 		var d definition
 		if json.Unmarshal([]byte(plain(block.valueOf(m))), &d) != nil {
-			d.skip = "it is not an object, or one of its fields has the wrong type"
+			d.unread = errors.New("it is not an object, or one of its fields has the wrong type")
 		}
-		if d.Disabled = d.Disabled || off(m.name); off(ownName) {
+		d.Disabled = d.Disabled || off(m.name)
+		if off(ownName) {
 			d.stay = "the client's settings do not allow a server named " + ownName
 		}
 		f.add(m.name, block.source[m.start:max(m.end, m.comma)], d)

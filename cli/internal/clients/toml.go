@@ -76,27 +76,40 @@ func keyOf(line string) string {
 	return ""
 }
 
-// A table runs from its header to its last statement. The next header, or the file's end, is at next.
+// serverOf reads the header [mcp_servers.NAME] or [mcp_servers.NAME.SUB].
+func serverOf(line string) (name, sub string, ok bool) {
+	groups := serverHeader.FindStringSubmatch(line)
+	if groups == nil {
+		return "", "", false
+	}
+	return groups[1] + groups[2] + groups[3], strings.Trim(groups[4], ". \t\"'"), true
+}
+
+// A table runs from its header to its last statement.
 type table struct {
-	from, to, next int
-	sub            string // "env" in [mcp_servers.NAME.env]
+	from, to int
+	sub      string
 }
 
 func (d *tomlDocument) tables(server string) (found []table) {
 	for i, line := range d.lines {
-		groups := serverHeader.FindStringSubmatch(line)
-		if groups == nil || groups[1]+groups[2]+groups[3] != server {
-			continue
-		}
-		t := table{from: i, to: i + 1, next: i + 1, sub: strings.Trim(groups[4], ". \t\"'")}
-		for ; t.next < len(d.lines) && !isHeader(d.lines[t.next]); t.next++ {
-			if !isFiller(d.lines[t.next]) {
-				t.to = t.next + 1
+		if name, sub, ok := serverOf(line); ok && name == server {
+			to := d.nextHeader(i + 1)
+			for isFiller(d.lines[to-1]) {
+				to--
 			}
+			found = append(found, table{i, to, sub})
 		}
-		found = append(found, t)
 	}
 	return found
+}
+
+// nextHeader returns the first header from a line on, or the file's end.
+func (d *tomlDocument) nextHeader(i int) int {
+	for i < len(d.lines) && !isHeader(d.lines[i]) {
+		i++
+	}
+	return i
 }
 
 func (d *tomlDocument) linesOf(server string) (lines []string) {
@@ -111,8 +124,6 @@ func (d *tomlDocument) has(name string) bool {
 	return slices.ContainsFunc(d.tables(name), func(t table) bool { return t.sub == "" })
 }
 
-func (d *tomlDocument) hasBlock() bool { return true }
-
 func (d *tomlDocument) dropEmptyBlock() {}
 
 func (d *tomlDocument) text() (string, error) {
@@ -123,8 +134,8 @@ func (d *tomlDocument) text() (string, error) {
 	return d.mark + text, d.err
 }
 
-// add makes a table the last, after a blank line.
-func (d *tomlDocument) add(lines ...string) {
+// addOwn makes holm's table the last, after a blank line, unless that would declare a table twice.
+func (d *tomlDocument) addOwn() {
 	var table string // with neither quotes nor spaces, and a dot after each key
 	for _, line := range d.lines {
 		key, _, assigns := strings.Cut(headerName(line), "=")
@@ -142,7 +153,7 @@ func (d *tomlDocument) add(lines ...string) {
 	if len(d.lines) > 0 {
 		d.lines = append(d.lines, d.eol)
 	}
-	d.lines = append(d.lines, lines...)
+	d.lines = append(d.lines, ownHeader+d.eol)
 }
 
 // cut takes each of a server's tables with the blank line before it.
@@ -151,13 +162,10 @@ func (d *tomlDocument) cut(name string) (cuts []statefs.Cut) {
 		if t.from > 0 && strings.TrimSpace(d.lines[t.from-1]) == "" {
 			t.from--
 		}
-		t.next = t.to
-		for t.next < len(d.lines) && !isHeader(d.lines[t.next]) {
-			t.next++
-		}
-		cut := statefs.Cut{Name: name, Text: strings.Join(d.lines[t.from:t.to], ""), Gap: strings.Join(d.lines[t.to:t.next], "")}
-		if t.next < len(d.lines) {
-			cut.Next = headerName(d.lines[t.next])
+		next := d.nextHeader(t.to)
+		cut := statefs.Cut{Name: name, Text: strings.Join(d.lines[t.from:t.to], ""), Gap: strings.Join(d.lines[t.to:next], "")}
+		if next < len(d.lines) {
+			cut.Next = headerName(d.lines[next])
 		}
 		cuts, d.lines = append(cuts, cut), slices.Delete(d.lines, t.from, t.to)
 	}
@@ -186,17 +194,17 @@ func (d *tomlDocument) restore(cut statefs.Cut) {
 	d.lines = slices.Insert(d.lines, at, lines...)
 }
 
-func (d *tomlDocument) connect(_ Client, c Connection) {
+func (d *tomlDocument) connect(_ Client, c Connection) (addedBlock bool) {
 	if !d.has(ownName) {
-		d.add(ownHeader + d.eol)
+		d.addOwn()
 	}
 	stale := []string{"url", "command", "args", "env", "env_vars", "cwd", "enabled"}
 	fresh := []string{"url = " + quote(c.URL) + d.eol}
 	if c.Key != "" {
-		stale = append(stale, "http_headers", "bearer_token_env_var")
+		stale = append(stale, "http_headers", "env_http_headers", "http_headers_helper", "bearer_token_env_var")
 		fresh = append(fresh, "http_headers = { Authorization = "+quote("Bearer "+c.Key)+" }"+d.eol)
-	} else if was := d.own(); was.URL == c.URL && !was.Disabled {
-		return
+	} else if was := d.own(); was.Transport.URL == c.URL && was.Enabled == nil {
+		return false
 	}
 	for _, t := range slices.Backward(d.tables(ownName)) {
 		if t.sub == "" {
@@ -206,23 +214,5 @@ func (d *tomlDocument) connect(_ Client, c Connection) {
 			d.lines = slices.Delete(d.lines, t.from, t.to)
 		}
 	}
-}
-
-var ownValue = regexp.MustCompile(`^\s*url\s*=\s*["']([^"']*)|^[^#]*["']Bearer ([^"']*)|^\s*enabled\s*=\s*(false)`)
-
-// own reads holm's table in the forms that holm and Codex write.
-func (d *tomlDocument) own() definition {
-	var found definition
-	for _, line := range d.linesOf(ownName) {
-		switch groups := ownValue.FindStringSubmatch(line); {
-		case groups == nil:
-		case groups[1] != "":
-			found.URL = groups[1]
-		case groups[2] != "":
-			found.Headers = map[string]*scalar{"Authorization": new(scalar("Bearer " + groups[2]))}
-		case groups[3] != "":
-			found.Disabled = true
-		}
-	}
-	return found
+	return false
 }

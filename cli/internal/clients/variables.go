@@ -68,7 +68,11 @@ func lookUp(reference string) (string, error) {
 	case !regexp.MustCompile(`^\w+$`).MatchString(name):
 		return "", errors.New("it has a variable that only the client can fill in")
 	case !set && !hasFallback:
-		return "", fmt.Errorf("it needs the variable %s, which is not set", name)
+		return "", errUnset(name)
 	}
 	return cmp.Or(value, fallback), nil
+}
+
+func errUnset(name string) error {
+	return fmt.Errorf("it needs the variable %s, which is not set", name)
 }
