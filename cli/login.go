@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"os"
 	"strings"
@@ -49,7 +48,7 @@ func (in *invocation) login() error {
 			withHint("remove it with: holm modify server %s --unset Authorization", quote(s.Name))
 	}
 	options.Challenge = liveStatus(daemon, s).Challenge
-	session, err := oauth.Login(context.Background(), in.dir, s, options)
+	session, err := oauth.Login(in.dir, s, options)
 	if err != nil {
 		f := failf("cannot log in to %s: %.1000s", s.Name, s.Mask(err.Error()))
 		if errors.Is(err, oauth.ErrNoClient) {

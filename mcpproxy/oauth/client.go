@@ -18,8 +18,8 @@ const (
 	authPost  = "client_secret_post"
 )
 
-// A Client is holm as one authorization server knows it.
-type Client struct {
+// A client is holm as one authorization server knows it.
+type client struct {
 	ID         string `json:"id"`
 	Secret     secret `json:"secret,omitempty"`
 	AuthMethod string `json:"auth_method"`
@@ -33,13 +33,13 @@ var ErrNoClient = errors.New("holm could not register itself")
 
 // givenClient returns the client that the owner names now, or named for the
 // last login. Without an ID, one has yet to be registered.
-func (o Options) givenClient(issuer *oauthex.AuthServerMeta, last *Session) (Client, error) {
-	c := Client{ID: o.ClientID, Secret: secret(o.ClientSecret), RedirectURI: o.RedirectURI, Given: o.ClientID != ""}
+func (o Options) givenClient(issuer *oauthex.AuthServerMeta, last *Session) (client, error) {
+	c := client{ID: o.ClientID, Secret: secret(o.ClientSecret), RedirectURI: o.RedirectURI, Given: o.ClientID != ""}
 	if last != nil && last.Client.Given && (c.ID == "" || c.ID == last.Client.ID) {
 		if last.Issuer != issuer.Issuer {
 			return c, fmt.Errorf("the client was registered with %q, and the server now names %q; if that is right, log out first", last.Issuer, issuer.Issuer)
 		}
-		c = Client{ID: last.Client.ID, Secret: cmp.Or(c.Secret, last.Client.Secret), RedirectURI: cmp.Or(c.RedirectURI, last.Client.RedirectURI), Given: true}
+		c = client{ID: last.Client.ID, Secret: cmp.Or(c.Secret, last.Client.Secret), RedirectURI: cmp.Or(c.RedirectURI, last.Client.RedirectURI), Given: true}
 	}
 	if c.AuthMethod = authNone; c.Secret != "" {
 		c.AuthMethod = firstOffered(issuer, authBasic, authPost)
@@ -55,25 +55,25 @@ func firstOffered(issuer *oauthex.AuthServerMeta, methods ...string) string {
 
 // register makes a new client for each login: an old one may have lapsed, which
 // only the browser would be told, and its port may be taken.
-func (w web) register(ctx context.Context, issuer *oauthex.AuthServerMeta, redirectURI string) (Client, error) {
+func (w web) register(issuer *oauthex.AuthServerMeta, redirectURI string) (client, error) {
 	if issuer.RegistrationEndpoint == "" {
-		return Client{}, errors.New("the authorization server has no dynamic registration")
+		return client{}, errors.New("the authorization server has no dynamic registration")
 	}
 	method := firstOffered(issuer, authNone, authBasic, authPost)
-	got, err := oauthex.RegisterClient(ctx, issuer.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
+	got, err := oauthex.RegisterClient(context.Background(), issuer.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
 		ClientName: "Steerholm", ApplicationType: "native", RedirectURIs: []string{redirectURI}, TokenEndpointAuthMethod: method,
 		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
 	}, w.client())
 	if refused, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
-		return Client{}, refusal{refused.ErrorCode, refused.ErrorDescription}
+		return client{}, refusal{refused.ErrorCode, refused.ErrorDescription}
 	} else if unsent, ok := errors.AsType[*url.Error](err); ok {
-		return Client{}, unsent.Err
+		return client{}, unsent.Err
 	} else if err != nil { // it quotes the body, which may hold a secret
-		return Client{}, errors.New("the authorization server did not answer with a client")
+		return client{}, errors.New("the authorization server did not answer with a client")
 	}
-	c := Client{ID: got.ClientID, Secret: secret(got.ClientSecret), AuthMethod: cmp.Or(got.TokenEndpointAuthMethod, method)}
+	c := client{ID: got.ClientID, Secret: secret(got.ClientSecret), AuthMethod: cmp.Or(got.TokenEndpointAuthMethod, method)}
 	if !slices.Contains([]string{authNone, authBasic, authPost}, c.AuthMethod) {
-		return Client{}, fmt.Errorf("the authorization server wants the method %.60q, which holm does not have", c.AuthMethod)
+		return client{}, fmt.Errorf("the authorization server wants the method %.60q, which holm does not have", c.AuthMethod)
 	}
 	return c, nil
 }

@@ -27,12 +27,12 @@ func Challenge(header http.Header) (params map[string]string, found bool) {
 }
 
 // provoke makes a harmless request without a token, for the sake of the challenge.
-func (w web) provoke(ctx context.Context, server statefs.Server) (map[string]string, error) {
+func (w web) provoke(server statefs.Server) (map[string]string, error) {
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	for name, value := range server.Headers {
 		header.Set(name, value)
 	}
-	response, err := w.send(ctx, http.MethodPost, server.URL, header, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	response, err := w.send(http.MethodPost, server.URL, header, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
 	if err != nil {
 		return nil, err
 	}
@@ -43,33 +43,25 @@ func (w web) provoke(ctx context.Context, server statefs.Server) (map[string]str
 
 // findResource returns the server's own metadata: from the URL that its
 // challenge named, or else from a well-known one.
-func (w web) findResource(ctx context.Context, server *url.URL, named string) (*oauthex.ProtectedResourceMetadata, error) {
+func (w web) findResource(server *url.URL, named string) (*oauthex.ProtectedResourceMetadata, error) {
 	root := origin(server) + "/.well-known/oauth-protected-resource"
 	places := slices.Compact([]string{root + barePath(server), root})
 	if named != "" {
 		places = []string{named}
 	}
 	for _, place := range places {
-		response, err := w.send(ctx, http.MethodGet, place, http.Header{"Accept": {"application/json"}}, "")
-		if err != nil {
-			return nil, err
-		}
 		// The SDK's fetch knows only one right value for "resource", and hides the status.
-		found, err := readJSON[oauthex.ProtectedResourceMetadata](response)
-		response.Body.Close()
-		switch {
-		case named == "" && (response.StatusCode/100 == 4 || response.StatusCode == http.StatusOK && err != nil):
-			continue // some sites have a page at every path
-		case response.StatusCode != http.StatusOK:
-			return nil, fmt.Errorf("it answered HTTP %d", response.StatusCode)
+		switch found, status, err := fetch[oauthex.ProtectedResourceMetadata](w, http.MethodGet, place, http.Header{}, ""); {
+		case named == "" && err != nil && (status/100 == 4 || status == http.StatusOK): // some sites have a page at every path
 		case err != nil:
 			return nil, err
 		case !covers(found.Resource, server):
 			return nil, fmt.Errorf("it describes another resource, %.200q, whose tokens this server must not get", found.Resource)
 		case len(found.AuthorizationServers) == 0:
 			return nil, errors.New("it names no authorization server")
+		default:
+			return &found, nil
 		}
-		return &found, nil
 	}
 	// In revision 2025-03-26, a server is its own authorization server.
 	return &oauthex.ProtectedResourceMetadata{Resource: origin(server) + barePath(server), AuthorizationServers: []string{origin(server)}}, nil
@@ -83,7 +75,7 @@ func covers(resource string, server *url.URL) bool {
 }
 
 // findIssuer returns an authorization server's metadata. The SDK checks that it names the same issuer.
-func (w web) findIssuer(ctx context.Context, issuer string) (*oauthex.AuthServerMeta, error) {
+func (w web) findIssuer(issuer string) (*oauthex.AuthServerMeta, error) {
 	u, err := w.parse(issuer)
 	if err != nil {
 		return nil, err
@@ -91,7 +83,7 @@ func (w web) findIssuer(ctx context.Context, issuer string) (*oauthex.AuthServer
 	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 	var failure error
 	for _, place := range slices.Compact([]string{oauth + barePath(u), openID + barePath(u), barePath(u) + openID}) {
-		found, err := oauthex.GetAuthServerMeta(ctx, origin(u)+place, issuer, w.client())
+		found, err := oauthex.GetAuthServerMeta(context.Background(), origin(u)+place, issuer, w.client())
 		if found != nil {
 			return found, w.checkIssuer(found)
 		}

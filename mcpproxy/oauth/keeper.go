@@ -78,7 +78,8 @@ func (k *Keeper) Do(client *http.Client, request *http.Request) (*http.Response,
 	if _, refused := errors.AsType[refusal](err); refused || err == nil && (next == nil || next.AccessToken == s.AccessToken) {
 		return response, nil
 	}
-	if response.Body.Close(); err != nil {
+	response.Body.Close()
+	if err != nil {
 		return nil, fmt.Errorf("its token could not be refreshed: %w", err)
 	}
 	again := request.Clone(request.Context())
@@ -99,18 +100,18 @@ func (k *Keeper) refresh(ctx context.Context, old *Session) (*Session, error) {
 		return now, ctx.Err()
 	}
 	if k.failure == nil || time.Since(k.failedAt) > retryAfter {
-		// Hanging up now could lose the only refresh token that is still good.
-		k.failure = k.exchange(context.WithoutCancel(ctx), old)
+		k.failure = k.exchange(old)
 		k.failedAt = time.Now()
 	}
 	return k.session.Load(), k.failure
 }
 
-func (k *Keeper) exchange(ctx context.Context, old *Session) error {
+// exchange cannot be cancelled: hanging up could lose the only refresh token that is still good.
+func (k *Keeper) exchange(old *Session) error {
 	if k.unsaved != nil {
 		return k.replace(old, k.unsaved)
 	}
-	next, err := webOf(k.server.URL).redeem(ctx, *old, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {string(old.RefreshToken)}})
+	next, err := webOf(k.server.URL).redeem(*old, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {string(old.RefreshToken)}})
 	if refused, _ := errors.AsType[refusal](err); refused.code == "invalid_grant" {
 		next = new(*old) // the client and the scopes serve the next login
 		next.RefreshToken = ""

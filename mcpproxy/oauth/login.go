@@ -2,7 +2,6 @@ package oauth
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -31,13 +30,13 @@ type Options struct {
 
 // Login runs the authorization-code flow. It stores nothing, so the last
 // session stays in force until the caller saves the new one.
-func Login(ctx context.Context, dir *statefs.Dir, server statefs.Server, o Options) (*Session, error) {
+func Login(dir *statefs.Dir, server statefs.Server, o Options) (*Session, error) {
 	last, err := load(dir, server)
 	if err != nil {
 		return nil, err
 	}
 	w := webOf(server.URL)
-	s, issuer, err := w.plan(ctx, server, o, last)
+	s, issuer, err := w.plan(server, o, last)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +46,14 @@ func Login(ctx context.Context, dir *statefs.Dir, server statefs.Server, o Optio
 	}
 	defer listener.Close()
 	if !s.Client.Given {
-		if s.Client, err = w.register(ctx, issuer, redirectURI); err != nil {
+		if s.Client, err = w.register(issuer, redirectURI); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNoClient, err)
 		}
 	}
 
 	state, verifier := rand.Text(), rand.Text()+rand.Text()
 	o.Visit(s.authorizationURL(issuer, redirectURI, state, verifier), s.Scopes)
-	query, err := awaitRedirect(ctx, listener, state)
+	query, err := awaitRedirect(listener, state)
 	if err != nil {
 		return nil, err
 	}
@@ -62,23 +61,23 @@ func Login(ctx context.Context, dir *statefs.Dir, server statefs.Server, o Optio
 	if err != nil {
 		return nil, err
 	}
-	return w.redeem(ctx, s, url.Values{
+	return w.redeem(s, url.Values{
 		"grant_type": {"authorization_code"}, "code": {code}, "code_verifier": {verifier}, "redirect_uri": {redirectURI},
 	})
 }
 
 // plan finds out whom to ask for what, and returns a session without tokens.
-func (w web) plan(ctx context.Context, server statefs.Server, o Options, last *Session) (s Session, issuer *oauthex.AuthServerMeta, err error) {
-	challenge, err := w.provoke(ctx, server)
+func (w web) plan(server statefs.Server, o Options, last *Session) (s Session, issuer *oauthex.AuthServerMeta, err error) {
+	challenge, err := w.provoke(server)
 	if err != nil {
 		return s, nil, err
 	}
 	u, _ := url.Parse(server.URL) // it has just been used
-	resource, err := w.findResource(ctx, u, cmp.Or(challenge["resource_metadata"], o.Challenge["resource_metadata"]))
+	resource, err := w.findResource(u, cmp.Or(challenge["resource_metadata"], o.Challenge["resource_metadata"]))
 	if err != nil {
 		return s, nil, fmt.Errorf("the server's resource metadata: %w", err)
 	}
-	if issuer, err = w.findIssuer(ctx, resource.AuthorizationServers[0]); err != nil {
+	if issuer, err = w.findIssuer(resource.AuthorizationServers[0]); err != nil {
 		return s, nil, fmt.Errorf("the authorization server %.200q: %w", resource.AuthorizationServers[0], err)
 	}
 	s = Session{Source: source(server), Resource: resource.Resource, Issuer: issuer.Issuer, TokenEndpoint: issuer.TokenEndpoint}
@@ -115,7 +114,8 @@ func (s *Session) authorizationURL(issuer *oauthex.AuthServerMeta, redirectURI, 
 		"response_type": {"code"}, "client_id": {s.Client.ID}, "redirect_uri": {redirectURI}, "resource": {s.Resource}, "state": {state},
 		"code_challenge": {base64.RawURLEncoding.EncodeToString(digest[:])}, "code_challenge_method": {"S256"},
 	})
-	if query.Del("scope"); s.Scopes != nil {
+	query.Del("scope")
+	if s.Scopes != nil {
 		query.Set("scope", strings.Join(s.Scopes, " "))
 	}
 	u.RawQuery, u.Fragment = query.Encode(), ""

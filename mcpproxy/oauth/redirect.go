@@ -2,7 +2,6 @@ package oauth
 
 import (
 	"cmp"
-	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -45,7 +44,7 @@ func listen(fixed string) (listener net.Listener, uri string, err error) {
 
 // awaitRedirect returns the query of the first request that knows the state.
 // Any page or local user can send others, so those do not end the wait.
-func awaitRedirect(ctx context.Context, listener net.Listener, state string) (url.Values, error) {
+func awaitRedirect(listener net.Listener, state string) (url.Values, error) {
 	queries := make(chan url.Values, 1)
 	server := &http.Server{ReadTimeout: requestPatience, MaxHeaderBytes: 64 << 10}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -69,8 +68,6 @@ func awaitRedirect(ctx context.Context, listener net.Listener, state string) (ur
 		return query, nil
 	case <-time.After(ownerPatience):
 		return nil, fmt.Errorf("the browser did not come back within %v", ownerPatience)
-	case <-ctx.Done():
-		return nil, ctx.Err()
 	}
 }
 

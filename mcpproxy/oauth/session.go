@@ -27,7 +27,7 @@ type Session struct {
 	Resource      string   `json:"resource"`
 	Issuer        string   `json:"issuer"`
 	TokenEndpoint string   `json:"token_endpoint"`
-	Client        Client   `json:"client"`
+	Client        client   `json:"client"`
 	Scopes        []string `json:"scopes,omitempty"` // as they were asked for
 
 	AccessToken  secret    `json:"access_token"`

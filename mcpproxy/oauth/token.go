@@ -2,7 +2,6 @@ package oauth
 
 import (
 	"cmp"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -36,23 +35,16 @@ type tokenResponse struct {
 }
 
 // redeem trades a grant for a copy of the session with new tokens.
-func (w web) redeem(ctx context.Context, s Session, grant url.Values) (*Session, error) {
-	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Accept": {"application/json"}}
+func (w web) redeem(s Session, grant url.Values) (*Session, error) {
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	grant.Set("resource", s.Resource)
 	s.Client.identify(header, grant)
-	response, err := w.send(ctx, http.MethodPost, s.TokenEndpoint, header, grant.Encode())
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	got, err := readJSON[tokenResponse](response)
-	switch status := response.StatusCode; {
+	got, status, err := fetch[tokenResponse](w, http.MethodPost, s.TokenEndpoint, header, grant.Encode())
+	switch {
 	case got.Error != "" && status < 500 && status != http.StatusTooManyRequests:
 		return nil, refusal{s.mask(got.Error), s.mask(got.Description)}
-	case status != http.StatusOK:
-		return nil, fmt.Errorf("the token endpoint answered HTTP %d", status)
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("the token endpoint: %w", err)
 	case !strings.EqualFold(got.TokenType, "Bearer") || !fitsHeader(string(got.AccessToken)):
 		return nil, errors.New("the token endpoint did not answer with a Bearer token")
 	}
@@ -64,13 +56,14 @@ func (w web) redeem(ctx context.Context, s Session, grant url.Values) (*Session,
 	return &s, nil
 }
 
-func (c Client) identify(header http.Header, form url.Values) {
+func (c client) identify(header http.Header, form url.Values) {
 	if c.AuthMethod == authBasic && c.Secret != "" {
 		pair := url.QueryEscape(c.ID) + ":" + url.QueryEscape(string(c.Secret))
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
 		return
 	}
-	if form.Set("client_id", c.ID); c.AuthMethod == authPost && c.Secret != "" {
+	form.Set("client_id", c.ID)
+	if c.AuthMethod == authPost && c.Secret != "" {
 		form.Set("client_secret", string(c.Secret))
 	}
 }

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -72,8 +71,8 @@ func (w web) client() *http.Client {
 }
 
 // send returns a response whose body the caller closes.
-func (w web) send(ctx context.Context, method, address string, header http.Header, body string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
+func (w web) send(method, address string, header http.Header, body string) (*http.Response, error) {
+	request, err := http.NewRequest(method, address, strings.NewReader(body))
 	if err != nil {
 		return nil, withoutURL(err)
 	}
@@ -82,20 +81,29 @@ func (w web) send(ctx context.Context, method, address string, header http.Heade
 	return response, withoutURL(err)
 }
 
+// fetch decodes what it can of an answer with any status, which is 0 if there was none. It never quotes the body.
+func fetch[T any](w web, method, address string, header http.Header, body string) (v T, status int, err error) {
+	header.Set("Accept", "application/json")
+	response, err := w.send(method, address, header, body)
+	if err != nil {
+		return v, 0, err
+	}
+	defer response.Body.Close()
+	switch unread := json.NewDecoder(io.LimitReader(response.Body, maxResponseSize)).Decode(&v); {
+	case response.StatusCode != http.StatusOK:
+		err = fmt.Errorf("it answered HTTP %d", response.StatusCode)
+	case unread != nil:
+		err = fmt.Errorf("its answer is not the expected JSON of at most %d MiB", maxResponseSize>>20)
+	}
+	return v, response.StatusCode, err
+}
+
 // withoutURL drops the URL, which may hold a secret, from an error.
 func withoutURL(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		return withURL.Err
 	}
 	return err
-}
-
-// readJSON never quotes the body.
-func readJSON[T any](response *http.Response) (v T, err error) {
-	if json.NewDecoder(io.LimitReader(response.Body, maxResponseSize)).Decode(&v) != nil {
-		err = fmt.Errorf("its answer, HTTP %d, is not the expected JSON of at most %d MiB", response.StatusCode, maxResponseSize>>20)
-	}
-	return v, err
 }
 
 func origin(u *url.URL) string {
