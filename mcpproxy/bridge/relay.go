@@ -37,7 +37,7 @@ type relay struct {
 	logf    func(format string, args ...any)
 	ctx     context.Context // ends when nothing more is to be written
 	stop    context.CancelFunc
-	ended   chan struct{} // closed at the end of the input
+	input   context.Context // ends with the input
 	slots   chan struct{}
 	calls   sync.WaitGroup
 	streams sync.WaitGroup
@@ -59,37 +59,38 @@ type relay struct {
 // when the input has ended and its requests are answered. It writes only
 // messages to out. It reports whether every message was delivered.
 func (c *Client) Relay(in io.Reader, out io.Writer, logf func(format string, args ...any)) (ok bool) {
+	input, endInput := context.WithCancel(context.Background())
 	r := &relay{
-		Client: c, logf: logf, out: out, ended: make(chan struct{}), slots: make(chan struct{}, maxInFlight),
+		Client: c, logf: logf, out: out, input: input, slots: make(chan struct{}, maxInFlight),
 		pending: map[*request]bool{}, asks: map[string]bool{},
 	}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.session.Store(&session{})
-	lines := bufio.NewReader(io.MultiReader(in, strings.NewReader("\n"))) // the last line may lack its own
-	for r.ctx.Err() == nil {
-		buffer := wire.Buffer{Limit: maxRequestSize + len("\r\n"), Budget: unmetered}
-		tail, err := buffer.ReadLine(lines)
-		line := bytes.TrimSpace(bytes.TrimPrefix(buffer.Bytes, []byte("\uFEFF")))
-		if errors.Is(err, wire.ErrTooLarge) {
-			r.refuse(slices.Concat(line, tail), jsonrpc.CodeInvalidRequest, fmt.Errorf("it is larger than the limit of %d MiB", maxRequestSize>>20))
-		} else if err != nil {
-			break
-		} else if len(line) > 0 {
-			r.take(line)
-		}
-	}
-	r.finish()
-	return !r.failed.Load()
-}
-
-func (r *relay) finish() {
-	close(r.ended)
+	r.readLines(in)
+	endInput()
 	r.declineAsks()
 	r.calls.Wait()
 	r.stop()
 	r.streams.Wait()
 	r.endSession()
 	r.transport.CloseIdleConnections()
+	return !r.failed.Load()
+}
+
+func (r *relay) readLines(in io.Reader) {
+	lines := bufio.NewReader(io.MultiReader(in, strings.NewReader("\n"))) // the last line may lack its own
+	for r.ctx.Err() == nil {
+		buffer := wire.Buffer{Limit: maxRequestSize + len("\r\n"), Budget: unmetered}
+		tail, err := buffer.ReadLine(lines)
+		switch line := bytes.TrimSpace(bytes.TrimPrefix(buffer.Bytes, []byte("\uFEFF"))); {
+		case errors.Is(err, wire.ErrTooLarge):
+			r.refuse(slices.Concat(line, tail), jsonrpc.CodeInvalidRequest, fmt.Errorf("it is larger than the limit of %d MiB", maxRequestSize>>20))
+		case err != nil:
+			return
+		case len(line) > 0:
+			r.take(line)
+		}
+	}
 }
 
 // take reads a line only as far as is needed to address it. The daemon gets the
@@ -101,52 +102,46 @@ func (r *relay) take(line []byte) {
 		return
 	}
 	q := newRequest(r.ctx, v)
-	r.mu.Lock()
 	if q.Method == "" {
+		r.mu.Lock()
 		delete(r.asks, string(q.ID.Canonical()))
+		r.mu.Unlock()
 	}
-	r.mu.Unlock()
 	switch {
 	case q.Method == "notifications/cancelled":
 		r.cancel(q)
 	case q.Method == "initialize" || len(q.awaited) == 0:
 		r.deliver(q)
 	default:
-		r.track(q, true)
-		r.calls.Go(func() {
-			defer r.track(q, false)
-			if q.Method == "subscriptions/listen" {
-				r.listen(q)
-				return
-			}
-			select {
-			case r.slots <- struct{}{}:
-				r.deliver(q)
-				<-r.slots
-			case <-q.wanted.Done():
-			}
-		})
+		r.mu.Lock()
+		r.pending[q] = true
+		r.mu.Unlock()
+		r.calls.Go(func() { r.run(q) })
 	}
 }
 
-func (r *relay) track(q *request, pending bool) {
+// run delivers a pending request, when there is room for it.
+func (r *relay) run(q *request) {
+	if q.Method == "subscriptions/listen" {
+		r.listen(q)
+	} else {
+		select {
+		case r.slots <- struct{}{}:
+			r.deliver(q)
+			<-r.slots
+		case <-q.wanted.Done():
+		}
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.pending[q] = true; !pending {
-		delete(r.pending, q)
-		close(q.done)
-	}
+	delete(r.pending, q)
+	close(q.done)
 }
 
 // listen relays a subscription, which would outlast the input if it were not ended with it.
 func (r *relay) listen(q *request) {
-	go func() {
-		select {
-		case <-r.ended:
-			q.abandon(errInputEnded)
-		case <-q.done:
-		}
-	}()
+	unwatch := context.AfterFunc(r.input, func() { q.abandon(errInputEnded) })
+	defer unwatch()
 	if !r.deliver(q) && context.Cause(q.wanted) == errInputEnded {
 		meta := wire.Object{wire.Field(mcp.MetaKeySubscriptionID, q.ID)}
 		result := wire.Object{wire.Field("resultType", wire.String("complete")), wire.Field("_meta", meta.Value())}
@@ -169,9 +164,7 @@ func (r *relay) pass(v wire.Value) {
 
 // declineAsks keeps a server from waiting for an agent that can no longer answer.
 func (r *relay) declineAsks() {
-	select {
-	case <-r.ended:
-	default:
+	if r.input.Err() == nil {
 		return
 	}
 	r.mu.Lock()

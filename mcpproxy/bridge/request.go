@@ -6,19 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 )
-
-// cancelEvery is how often a legacy cancellation is repeated, since it can overtake its request.
-const cancelEvery = 100 * time.Millisecond
 
 // A request is one line from the agent.
 type request struct {
@@ -126,78 +119,9 @@ func (r *relay) cancel(note *request) {
 			q.abandon(nil)
 		}
 		if q.revision == nil {
-			r.calls.Go(func() {
-				for {
-					r.post(r.ctx, r.session.Load().header(), note.body, ignore)
-					select {
-					case <-q.done:
-						return
-					case <-time.After(cancelEvery):
-					}
-				}
-			})
+			r.calls.Go(func() { r.cancelLegacy(q, note.body) })
 		}
 	}
 }
 
 func ignore(wire.Value) {}
-
-// sendModern sends a call again only if the daemon has refused its headers,
-// which it does before it forwards anything.
-func (r *relay) sendModern(q *request, each func(wire.Value)) (reply, error) {
-	name, isCall := q.Params.Get("name").Str(), q.Method == "tools/call"
-	if isCall && r.findTool(name) == nil {
-		r.learnTools(q)
-	}
-	got, err := r.post(q.wanted, r.mirror(q), q.body, each)
-	if code, _ := got.answer.Get("error", "code").Int(); isCall && got.status == http.StatusBadRequest && code == mcp.CodeHeaderMismatch {
-		r.learnTools(q)
-		return r.post(q.wanted, r.mirror(q), q.body, each)
-	}
-	return got, err
-}
-
-// mirror returns the headers that repeat parts of a modern request.
-func (r *relay) mirror(q *request) http.Header {
-	header := http.Header{}
-	set := func(name, text string) { header.Set(name, wire.EncodeHeader(text)) }
-	set(wire.HeaderVersion, q.revision.Str())
-	set(wire.HeaderMethod, q.Method)
-	if key := wire.NameKey(q.Method); key != "" {
-		set(wire.HeaderName, q.Params.Get(key).Str())
-	}
-	if tool := r.findTool(q.Params.Get("name").Str()); tool != nil && q.Method == "tools/call" {
-		for _, h := range tool.Headers {
-			if text, present := h.Value(q.Params.Get("arguments")); present {
-				set(h.Name, text)
-			}
-		}
-	}
-	return header
-}
-
-// learnTools lists the tools on the agent's behalf, since it need not have done so itself.
-func (r *relay) learnTools(q *request) {
-	meta := wire.Object{wire.Field(mcp.MetaKeyProtocolVersion, q.revision), wire.Field(mcp.MetaKeyClientCapabilities, wire.Value("{}"))}
-	list := &request{revision: q.revision, Message: wire.Message{ID: q.ID, Method: "tools/list", Params: wire.Object{wire.Field("_meta", meta.Value())}}}
-	if got, _ := r.post(q.wanted, r.mirror(list), list.Line(), ignore); got.answer.Get("result") != nil {
-		r.tools.Store(toolsIn(got.answer.Get("result")))
-	}
-}
-
-func (r *relay) findTool(name string) *catalog.Item { return FindTool(r.tools.Load(), name) }
-
-func toolsIn(result wire.Value) *catalog.Catalog {
-	listed := &catalog.Catalog{}
-	listed.Items[catalog.Tools] = catalog.NewItems(catalog.Tools, slices.Collect(result.Get("tools").Elements()))
-	return listed
-}
-
-// FindTool finds a listed tool, also by its long name. It is nil if there is none.
-func FindTool(listed *catalog.Catalog, name string) *catalog.Item {
-	if tool := listed.Find(catalog.Tools, name); tool != nil {
-		return tool
-	}
-	_, bare, _ := strings.Cut(name, "__")
-	return listed.Find(catalog.Tools, bare)
-}

@@ -12,6 +12,8 @@ import (
 const (
 	// reopenEvery is how often a session's stream is tried while the daemon is away.
 	reopenEvery = 500 * time.Millisecond
+	// cancelEvery is how often a cancellation is repeated, since it can overtake its request.
+	cancelEvery = 100 * time.Millisecond
 	endPatience = time.Second
 )
 
@@ -46,6 +48,17 @@ func (r *relay) sendLegacy(q *request, each func(wire.Value)) (reply, error) {
 	return got, err
 }
 
+func (r *relay) cancelLegacy(q *request, note wire.Value) {
+	for {
+		r.post(r.ctx, r.session.Load().header(), note, ignore)
+		select {
+		case <-q.done:
+			return
+		case <-time.After(cancelEvery):
+		}
+	}
+}
+
 // renew replaces a session that the daemon no longer knows. An agent on stdio cannot be asked to.
 func (r *relay) renew(lost *session) bool {
 	r.greeting.Lock()
@@ -66,7 +79,8 @@ func (r *relay) hold(s *session) {
 			return
 		}
 		if err == nil {
-			if read(response, r.pass); response.StatusCode == http.StatusNotFound {
+			read(response, r.pass)
+			if response.StatusCode == http.StatusNotFound {
 				r.renew(s)
 			}
 		}
