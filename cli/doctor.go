@@ -29,38 +29,26 @@ var doctor = &command{
 	details: "It starts nothing, and contacts only the daemon. It exits with 3 if it finds a problem.",
 	flags:   []flags.Flag{jsonFlag},
 	example: "holm doctor",
-	run: func(in *invocation) (err error) {
+	run: func(in *invocation) error {
 		c := &checkup{invocation: in}
 		c.checkState()
 		c.checkDaemon()
-		c.checkServers()
-		c.checkAgents()
+		if c.settings != nil {
+			c.checkServers()
+			c.checkAgents()
+		}
 		c.checkClients()
 		c.checkProxy()
-		if in.Has("json") {
-			err = printJSON(c.findings)
-		} else {
-			c.print()
+		if err := c.print(); err != nil || c.problems == 0 {
+			return err
 		}
-		if err == nil && c.problems() > 0 {
-			return errNo
-		}
-		return err
+		return errNo
 	},
 }
 
-// A level says how much a finding matters. Only a problem changes the exit code.
-type level string
-
-const (
-	levelOK      level = "ok"
-	levelNote    level = "note"
-	levelProblem level = "problem"
-)
-
 // A diagnosis is one finding, as --json shows it.
 type diagnosis struct {
-	Level   level  `json:"level"`
+	Level   string `json:"level"` // "ok", "note" or "problem"
 	Subject string `json:"subject"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"` // a command
@@ -73,25 +61,37 @@ type checkup struct {
 	address  *statefs.Endpoint // likewise
 	daemon   *control.Status   // nil if none answers
 	findings []diagnosis
+	problems int
 }
 
-func (c *checkup) add(l level, subject, fix, format string, args ...any) {
-	c.findings = append(c.findings, diagnosis{l, subject, clean(fmt.Sprintf(format, args...)), fix})
+func (c *checkup) ok(subject, format string, args ...any) {
+	c.findings = append(c.findings, diagnosis{"ok", subject, clean(fmt.Sprintf(format, args...)), ""})
 }
 
-func (c *checkup) problems() int {
-	return len(slices.DeleteFunc(slices.Clone(c.findings), func(d diagnosis) bool { return d.Level != levelProblem }))
+func (c *checkup) note(subject, fix, format string, args ...any) {
+	c.findings = append(c.findings, diagnosis{"note", subject, clean(fmt.Sprintf(format, args...)), fix})
 }
 
-func (c *checkup) print() {
+func (c *checkup) problem(subject, fix, format string, args ...any) {
+	c.findings = append(c.findings, diagnosis{"problem", subject, clean(fmt.Sprintf(format, args...)), fix})
+	c.problems++
+}
+
+func (c *checkup) print() error {
+	if c.Has("json") {
+		return printJSON(c.findings)
+	}
 	for _, d := range c.findings {
 		printf("%-8s %s: %s\n", d.Level, d.Subject, d.Message)
 		if d.Fix != "" {
 			printf("%-8s fix: %s\n", "", d.Fix)
 		}
 	}
-	printf("\nFound %s.\n", count(c.problems(), "problem"))
+	printf("\nFound %s.\n", count(c.problems, "problem"))
+	return nil
 }
+
+const restartDaemon = "holm stop && holm start"
 
 func editCommand(path string) string { return "${EDITOR:-vi} " + quote(path) }
 
@@ -110,15 +110,10 @@ func modes(location string) map[string]fs.FileMode {
 }
 
 func (c *checkup) checkState() {
-	const subject = "state"
-	location, err := statefs.Location()
+	location, _ := statefs.Location() // open reports the error
+	before := modes(location)         // opening tightens them
+	err := c.open()
 	if err != nil {
-		c.add(levelProblem, subject, "export "+statefs.EnvDir+"=DIR", "%v", err)
-		return
-	}
-	before := modes(location) // opening tightens them
-	unusable := c.open()
-	if unusable != nil {
 		c.dir, _ = openForService()
 	}
 	var loose []string
@@ -128,80 +123,82 @@ func (c *checkup) checkState() {
 		}
 	}
 	if slices.Sort(loose); loose != nil {
-		c.add(levelProblem, "file modes", "holm modify server NAME --env SECRET",
+		c.problem("file modes", "holm modify server NAME --env SECRET",
 			"these were open to other users, and are owner-only now; replace any secret that may have been read: %s", strings.Join(loose, ", "))
 	}
-	switch {
-	case c.dir == nil:
-		c.add(levelProblem, subject, "export "+statefs.EnvDir+"=DIR", "%v", unusable)
-	case unusable != nil && strings.HasSuffix(unusable.Error(), "holm migrate"):
-		c.add(levelProblem, subject, "holm migrate", "%v", unusable)
-	case unusable != nil && strings.HasSuffix(unusable.Error(), "newer holm"):
-		c.add(levelProblem, subject, "holm update", "%v", unusable)
-	case unusable != nil:
-		c.add(levelProblem, subject, editCommand(c.dir.Path("migrations/version")), "%v", unusable)
-	default:
-		if c.settings, unusable = c.dir.Config(); unusable != nil {
-			c.add(levelProblem, subject, editCommand(c.dir.Path("config.json")), "%v", unusable)
-		} else {
-			c.add(levelOK, subject, "", "%s", location)
-		}
+	if err != nil {
+		c.problem("state", c.fixForState(err), "%v", err)
+	} else if c.settings, err = c.dir.Config(); err != nil {
+		c.problem("state", editCommand(c.dir.Path("config.json")), "%v", err)
+	} else {
+		c.ok("state", "%s", location)
 	}
 }
 
+func (c *checkup) fixForState(unopened error) string {
+	switch {
+	case c.dir == nil:
+		return "export " + statefs.EnvDir + "=DIR"
+	case strings.HasSuffix(unopened.Error(), "holm migrate"):
+		return "holm migrate"
+	case strings.HasSuffix(unopened.Error(), "newer holm"):
+		return "holm update"
+	}
+	return editCommand(c.dir.Path("migrations/version"))
+}
+
 func (c *checkup) checkDaemon() {
-	const subject, restart = "daemon", "holm stop && holm start"
 	if c.dir == nil {
 		return
 	}
-	remembered, unreadable := c.dir.Endpoint()
-	if unreadable != nil {
-		c.add(levelProblem, "state", editCommand(c.dir.Path("service.json")), "%v", unreadable)
+	if remembered, err := c.dir.Endpoint(); err != nil {
+		c.problem("state", editCommand(c.dir.Path("service.json")), "%v", err)
 	} else {
 		c.address = &remembered
 	}
 	var err error
-	if c.daemon, err = c.ask(control.Report, ""); err != nil {
-		c.add(levelProblem, subject, restart, "%v", err)
-		return
+	switch c.daemon, err = c.ask(control.Report, ""); {
+	case err != nil:
+		c.problem("daemon", restartDaemon, "%v", err)
+	case c.daemon == nil:
+		c.problem("daemon", "holm start", "it is not running")
+		c.checkPortIsFree()
+	default:
+		c.address = &c.daemon.Endpoint
+		c.checkRunning()
 	}
-	if c.daemon == nil {
-		c.add(levelProblem, subject, "holm start", "it is not running")
-		c.checkNextStart()
-		return
-	}
-	c.address = &c.daemon.Endpoint
-	c.add(levelOK, subject, "", "%s is running at %s, as %s", c.daemon.Version, c.daemon.URL, runAs(c.daemon.RunBy))
-	if c.daemon.Version != version() {
-		c.add(levelProblem, "version", restart, "the daemon is %s, and this holm is %s", c.daemon.Version, version())
-	}
-	if conn, err := c.client("").Dial(context.Background()); err != nil {
-		c.add(levelProblem, "port", "holm stop && holm start --port 0", "%v", err)
-	} else {
-		conn.Close()
-	}
-	if served, err := x509.ParseCertificate(c.daemon.Certificate); err == nil && time.Now().After(served.NotAfter) {
-		c.add(levelProblem, "TLS", restart, "the certificate that the daemon serves has expired; renew %s first", c.address.TLSCert)
-	}
-	c.checkNextStart()
-}
-
-// checkNextStart finds what would keep the daemon from starting on its endpoint.
-func (c *checkup) checkNextStart() {
 	if c.address == nil {
 		return
 	}
 	if _, err := mcpproxy.LoadCertificate(*c.address); err != nil {
-		c.add(levelProblem, "TLS", "holm start --tls-cert FILE --tls-key FILE", "%v", err)
+		c.problem("TLS", "holm start --tls-cert FILE --tls-key FILE", "%v", err)
 	}
 	if !mcpproxy.IsLoopback(c.address.Host) && c.address.TLSCert == "" {
-		c.add(levelNote, "port", "holm start --host 127.0.0.1", "on %s, keys cross the network in plain HTTP", c.address.Host)
+		c.note("port", "holm start --host 127.0.0.1", "on %s, keys cross the network in plain HTTP", c.address.Host)
 	}
-	if c.daemon != nil {
+}
+
+func (c *checkup) checkRunning() {
+	c.ok("daemon", "%s is running at %s, as %s", c.daemon.Version, c.daemon.URL, runAs(c.daemon.RunBy))
+	if c.daemon.Version != version() {
+		c.problem("version", restartDaemon, "the daemon is %s, and this holm is %s", c.daemon.Version, version())
+	}
+	if conn, err := c.client("").Dial(context.Background()); err != nil {
+		c.problem("port", restartDaemon+" --port 0", "%v", err)
+	} else {
+		conn.Close()
+	}
+	if served, err := x509.ParseCertificate(c.daemon.Certificate); err == nil && time.Now().After(served.NotAfter) {
+		c.problem("TLS", restartDaemon, "the certificate that the daemon serves has expired; renew %s first", c.address.TLSCert)
+	}
+}
+
+func (c *checkup) checkPortIsFree() {
+	if c.address == nil {
 		return
 	}
 	if listener, err := listen(*c.address); err != nil {
-		c.add(levelProblem, "port", "holm start --port 0", "%v", err)
+		c.problem("port", "holm start --port 0", "%v", err)
 	} else {
 		listener.Close()
 	}
@@ -210,36 +207,32 @@ func (c *checkup) checkNextStart() {
 func (c *checkup) client(key string) *bridge.Client { return bridge.NewClient(key, c.runningDaemon) }
 
 func (c *checkup) checkServers() {
-	if c.settings == nil {
-		return
-	}
 	if len(c.settings.Servers) == 0 {
-		c.add(levelNote, "servers", "holm setup", "there are none")
+		c.note("servers", "holm setup", "there are none")
 	}
 	for _, s := range c.summaries(c.settings, c.daemon) {
 		subject, name := "server "+s.Name, quote(s.Name)
 		switch {
 		case s.NeedsLogin:
-			c.add(levelProblem, subject, "holm login server "+name, "it needs a login")
+			c.problem(subject, "holm login server "+name, "it needs a login")
 		case s.State == control.Running:
-			c.add(levelOK, subject, "", "it is running")
+			c.ok(subject, "it is running")
 		case s.Error != "":
-			c.add(levelProblem, subject, "holm show server "+name, "it has failed: %s", s.Error)
+			c.problem(subject, "holm show server "+name, "it has failed: %s", s.Error)
 		case s.State == control.Starting:
-			c.add(levelNote, subject, "holm show server "+name, "it is still starting")
+			c.note(subject, "holm show server "+name, "it is still starting")
 		default:
-			c.add(levelNote, subject, "holm start", "it cannot be checked without the daemon")
+			c.note(subject, "holm start", "it cannot be checked without the daemon")
 		}
-		if len(s.Changes) > 0 {
-			c.add(map[bool]level{true: levelProblem, false: levelNote}[s.Pin], subject, "holm trust server "+name, "it has %s since it was trusted", count(len(s.Changes), "change"))
+		if len(s.Changes) > 0 && s.Pin {
+			c.problem(subject, "holm trust server "+name, "it is pinned, and has %s since it was trusted", count(len(s.Changes), "change"))
+		} else if len(s.Changes) > 0 {
+			c.note(subject, "holm trust server "+name, "it has %s since it was trusted", count(len(s.Changes), "change"))
 		}
 	}
 }
 
 func (c *checkup) checkAgents() {
-	if c.settings == nil {
-		return
-	}
 	unseen := map[string]bool{}
 	for _, a := range c.settings.Agents {
 		unseen[a.ID] = true
@@ -249,15 +242,15 @@ func (c *checkup) checkAgents() {
 		return unseen[e.AgentID]
 	})
 	if err != nil {
-		c.add(levelProblem, "audit log", "holm log config", "%v", err)
+		c.problem("audit log", "holm log config", "%v", err)
 	}
-	before := c.problems()
+	before := c.problems
 	for _, a := range c.settings.SortedAgents() {
 		c.checkAgent(a, err == nil && unseen[a.ID])
 	}
-	if c.daemon != nil && c.problems() == before { // or else it would repeat them
+	if c.daemon != nil && c.problems == before { // or else it would repeat them
 		for _, problem := range c.daemon.Problems {
-			c.add(levelProblem, "daemon", "holm status", "%s", problem)
+			c.problem("daemon", "holm status", "%s", problem)
 		}
 	}
 }
@@ -265,23 +258,23 @@ func (c *checkup) checkAgents() {
 func (c *checkup) checkAgent(a statefs.Agent, unseen bool) {
 	subject, name, file := "agent "+a.Name, quote(a.Name), c.dir.Path("policies/"+a.ID+".json")
 	if _, usable := keys.ParseHash(a.KeyHash); !usable {
-		c.add(levelProblem, subject, "holm rotate agent "+name, "holm cannot check its key")
+		c.problem(subject, "holm rotate agent "+name, "holm cannot check its key")
 	}
 	p, err := c.dir.Policy(a.ID)
 	if err != nil {
-		c.add(levelProblem, subject, editCommand(file), "it is denied everything: %v", err)
+		c.problem(subject, editCommand(file), "it is denied everything: %v", err)
 		return
 	}
 	for _, problem := range policy.Compile(p, time.Now()).Problems {
-		c.add(levelProblem, subject, editCommand(file), "%v", problem)
+		c.problem(subject, editCommand(file), "%v", problem)
 	}
 	switch {
 	case len(p.Permissions) == 0:
-		c.add(levelNote, subject, "holm grant "+name+" SERVER", "it has no grants")
+		c.note(subject, "holm grant "+name+" SERVER", "it has no grants")
 	case !unseen:
-		c.add(levelOK, subject, "", "it has made calls")
+		c.ok(subject, "it has made calls")
 	}
 	if unseen {
-		c.add(levelNote, subject, "holm remove agent "+name, "it has never been seen in the audit log; remove it if no client is to use it")
+		c.note(subject, "holm remove agent "+name, "it has never been seen in the audit log; remove it if no client is to use it")
 	}
 }

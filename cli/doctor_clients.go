@@ -37,60 +37,60 @@ func (c *checkup) checkClients() {
 		f, err := client.Read()
 		if err != nil {
 			named := slices.IndexFunc(client.Files, func(path string) bool { return strings.Contains(err.Error(), path+":") })
-			c.add(levelProblem, subject, editCommand(client.Files[max(0, named)]), "%v", err)
+			c.problem(subject, editCommand(client.Files[max(0, named)]), "%v", err)
 			continue
 		}
 		if f.Holm == nil {
-			c.add(levelNote, subject, "holm connect "+f.Name, "%s has no entry for holm", f.Path)
+			c.note(subject, "holm connect "+f.Name, "%s has no entry for holm", f.Path)
 		} else {
 			c.checkEntry(subject, f)
 		}
 		for _, e := range f.Entries {
 			if obstacle := cmp.Or(e.Skip, e.Stay); !e.Idle && obstacle == "" {
-				c.add(levelProblem, subject, "holm setup", "its server %q bypasses holm", e.Name)
+				c.problem(subject, "holm setup", "its server %q bypasses holm", e.Name)
 			} else if !e.Idle {
-				c.add(levelNote, subject, editCommand(f.Path), "its server %q bypasses holm, and must be moved by hand: %s", e.Name, obstacle)
+				c.note(subject, editCommand(f.Path), "its server %q bypasses holm, and must be moved by hand: %s", e.Name, obstacle)
 			}
 		}
 		for _, place := range f.Elsewhere {
-			c.add(levelNote, subject, "holm add server NAME --command COMMAND", "its server %s bypasses holm, and must be moved by hand", place)
+			c.note(subject, "holm add server NAME --command COMMAND", "its server %s bypasses holm, and must be moved by hand", place)
 		}
 	}
 }
 
-// checkEntry tries a key only on this state's daemon, wherever the entry points.
 func (c *checkup) checkEntry(subject string, f *clients.File) {
 	reconnect := "holm connect " + f.Name
 	if info, err := os.Stat(f.Path); err == nil && info.Mode()&0o077 != 0 && runtime.GOOS != "windows" {
-		c.add(levelProblem, subject, "chmod 600 "+quote(f.Path), "%s holds its key, and has the mode %04o", f.Path, info.Mode().Perm())
+		c.problem(subject, "chmod 600 "+quote(f.Path), "%s holds its key, and has the mode %04o", f.Path, info.Mode().Perm())
 	}
-	if fault := c.misdirection(f.Holm); fault != "" {
-		c.add(levelProblem, subject, reconnect, "%s", fault)
-		return
+	switch fault := c.misdirection(f.Holm); {
+	case fault != "":
+		c.problem(subject, reconnect, "%s", fault)
+	case f.Holm.Hidden != nil:
+		c.note(subject, reconnect+" --agent NAME", "its key cannot be checked, as %v; if the client has no tools, replace the key", f.Holm.Hidden)
+	case c.settings != nil:
+		c.checkKey(subject, f)
 	}
-	if f.Holm.Hidden != nil {
-		c.add(levelNote, subject, reconnect+" --agent NAME", "its key cannot be checked, as %v; if the client has no tools, replace the key", f.Holm.Hidden)
-		return
-	}
-	if c.settings == nil {
-		return
-	}
+}
+
+// checkKey tries a key only on this state's daemon, wherever the entry points.
+func (c *checkup) checkKey(subject string, f *clients.File) {
 	a, known := agentWithKey(c.settings, f.Holm.Key)
 	if !known {
-		c.add(levelProblem, subject, reconnect, "the key in %s is no agent's, so the client carries on without tools", f.Path)
+		c.problem(subject, "holm connect "+f.Name, "the key in %s is no agent's, so the client carries on without tools", f.Path)
 		return
 	}
 	if c.daemon == nil {
-		c.add(levelOK, subject, "", "it has the key of agent %s", a.Name)
+		c.ok(subject, "it has the key of agent %s", a.Name)
 		return
 	}
 	switch tools, err := c.countTools(f.Holm.Key); {
 	case err != nil:
-		c.add(levelProblem, subject, "holm stop && holm start", "it has the key of agent %s, but cannot list tools: %v", a.Name, err)
+		c.problem(subject, restartDaemon, "it has the key of agent %s, but cannot list tools: %v", a.Name, err)
 	case tools == 0:
-		c.add(levelNote, subject, "holm grant "+quote(a.Name)+" SERVER", "it connects as agent %s, and is shown no tools", a.Name)
+		c.note(subject, "holm grant "+quote(a.Name)+" SERVER", "it connects as agent %s, and is shown no tools", a.Name)
 	default:
-		c.add(levelOK, subject, "", "it connects as agent %s, and is shown %s", a.Name, count(tools, "tool"))
+		c.ok(subject, "it connects as agent %s, and is shown %s", a.Name, count(tools, "tool"))
 	}
 }
 
@@ -149,7 +149,7 @@ func (c *checkup) checkProxy() {
 	for _, name := range []string{strings.ToUpper(u.Scheme) + "_PROXY", u.Scheme + "_proxy", "ALL_PROXY", "all_proxy"} {
 		if os.Getenv(name) != "" {
 			list := quote(strings.Join(slices.DeleteFunc(slices.Compact([]string{u.Hostname(), upper, lower}), func(s string) bool { return s == "" }), ","))
-			c.add(levelProblem, "proxy", "export NO_PROXY="+list+" no_proxy="+list,
+			c.problem("proxy", "export NO_PROXY="+list+" no_proxy="+list,
 				"%s is set and NO_PROXY lacks %s, so clients started from here send their requests, keys included, to the proxy", name, u.Hostname())
 			return
 		}
