@@ -16,7 +16,7 @@ var importServers = &command{
 	name: "import", operands: "[CLIENT]",
 	summary: "add the servers in a client's config, or in those of all clients",
 	details: "It grants nothing, and changes no client's file. The daemon starts each server, with your variables\nexpanded: import only a file that you trust.\n" + clientsHelp(),
-	flags:   []flags.Flag{{Name: "file", Value: "FILE", Help: "read this JSON file, in any client's format"}, yesFlag},
+	flags:   []flags.Flag{{Name: "file", Value: "FILE", Help: "read this JSON file, in any client's format; on a terminal, ask first"}, yesFlag},
 	example: "holm import claude-desktop\nholm import --file .mcp.json",
 	run: func(in *invocation) error {
 		files, unread := in.filesToImport()
@@ -48,29 +48,28 @@ func (in *invocation) confirmImport(f *clients.File) error {
 }
 
 func (in *invocation) filesToImport() ([]*clients.File, error) {
-	var f *clients.File
-	var err error
+	only := func(f *clients.File, err error) ([]*clients.File, error) {
+		if err != nil {
+			return nil, err
+		}
+		return []*clients.File{f}, nil
+	}
 	switch {
 	case in.Has("file") && len(in.Operands) > 0:
 		return nil, usagef("give a client or --file, not both")
 	case in.Has("file"):
-		f, err = clients.ReadFile(in.Get("file"))
+		return only(clients.ReadFile(in.Get("file")))
 	case len(in.Operands) == 0:
 		return readClients()
-	default:
-		var c clients.Client
-		if c, err = findClient(in.Operands[0]); err != nil {
-			return nil, err
-		}
-		if !c.Found() {
-			return nil, failf("%s has no config at %s", c.Name, strings.Join(c.Files, " or ")).withHint("name another file with --file")
-		}
-		f, err = c.Read()
 	}
+	c, err := findClient(in.Operands[0])
 	if err != nil {
 		return nil, err
 	}
-	return []*clients.File{f}, nil
+	if !c.Found() {
+		return nil, failf("%s has no config at %s", c.Name, strings.Join(c.Files, " or ")).withHint("name another file with --file")
+	}
+	return only(c.Read())
 }
 
 var errSomeClients = failf("not every client could be handled").withHint("see the warnings above, and run the command again")
@@ -102,7 +101,8 @@ func (in *invocation) importFrom(config *statefs.Config, files []*clients.File) 
 			outcome := "left: " + e.Skip
 			if e.Skip == "" {
 				s, isNew := adopt(config, e)
-				if outcome = "already here as " + s.Name; isNew {
+				outcome = "already here as " + s.Name
+				if isNew {
 					outcome, added = "added as "+s.Name, append(added, s)
 				}
 			}
@@ -120,7 +120,8 @@ func (in *invocation) importFrom(config *statefs.Config, files []*clients.File) 
 	}
 	printf("Added %s.\n", count(len(added), "server"))
 	for i, f := range files {
-		if printSection(f.Path, sections[i]); sections[i] == nil {
+		printSection(f.Path, sections[i])
+		if sections[i] == nil {
 			notef("%s has no servers.", f.Path)
 		}
 	}
@@ -160,7 +161,8 @@ func adopt(config *statefs.Config, e clients.Entry) (s statefs.Server, added boo
 func freeName[T any](wanted string, taken map[string]T) string {
 	const maxStem = 56 // leaves room for a mark before it and a number after
 	stem := cmp.Or(strings.Trim(regexp.MustCompile(`[^\w.-]+`).ReplaceAllString(wanted, "-"), "-"), "server")
-	if stem = stem[:min(len(stem), maxStem)]; statefs.CheckName(stem) != nil {
+	stem = stem[:min(len(stem), maxStem)]
+	if statefs.CheckName(stem) != nil {
 		stem = "_" + stem
 	}
 	for n := 2; ; n++ {
