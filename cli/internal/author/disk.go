@@ -24,7 +24,7 @@ type disk struct {
 type listing struct {
 	real  string
 	types map[string]fs.FileMode // nil if the folder cannot be read
-	// branches says that it holds a link or a folder, and foreign that the name of one is not ASCII.
+	// branches says that it holds more than plain files, and foreign that the name of one of those is not ASCII.
 	branches, foreign bool
 }
 
@@ -45,7 +45,7 @@ func (d *disk) list(dir string) *listing {
 		l.types = make(map[string]fs.FileMode, len(entries))
 	}
 	for _, entry := range entries {
-		if l.types[entry.Name()] = entry.Type(); entry.IsDir() || isLink(entry.Type()) {
+		if l.types[entry.Name()] = entry.Type(); !entry.Type().IsRegular() {
 			l.branches, l.foreign = true, l.foreign || isForeign(entry.Name())
 		}
 	}
@@ -66,7 +66,7 @@ func (d *disk) find(path string) (real string, isDir, known bool) {
 		name, _, more := strings.Cut(path[start:], separator)
 		mode, exists := l.types[name]
 		switch {
-		case l.types == nil, !more && isLink(mode):
+		case l.types == nil, !more && !mode.IsRegular() && mode != fs.ModeDir: // it may be a link
 			return "", false, false
 		case more && exists:
 			start += len(name) + 1
@@ -87,8 +87,6 @@ func (l *listing) mayMistake(name string) bool { return l.foreign || l.branches 
 func isForeign(name string) bool {
 	return strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
 }
-
-func isLink(mode fs.FileMode) bool { return mode&(fs.ModeSymlink|fs.ModeIrregular) != 0 }
 
 // resolve agrees with realpath.Resolve, and asks it whenever there is doubt.
 func (d *disk) resolve(path string) (string, error) {
