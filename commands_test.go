@@ -121,6 +121,8 @@ func TestBadCommandsSayWhyAndChangeNothing(t *testing.T) {
 			"add server x --command x --env ABSENT":   "ABSENT",
 			"modify server git --env A=1 --env A=2":   "twice",
 			"modify server git":                       "flag",
+			"modify server git --pin --no-pin":        "not both",
+			"--bogus list servers":                    "unknown flag --bogus",
 			"log -n -1":                               "whole number",
 			"log --status deny":                       "allowed, denied or error",
 			"log set":                                 "--max-files",
@@ -168,18 +170,22 @@ func TestReadingCommandsPrintJSON(t *testing.T) {
 	w := newWorld(t)
 	c := w.gateway(&puppet{tools: []string{"read", "write"}}, "--tool", "read")
 	server, agent := w.idOf("server", "s"), w.idOf("agent", "a")
-	rules := `"rules":[{"name":"read","policies":[]}]`
+	access := `"agent":"a","agent_id":"` + agent + `","server":"s","server_id":"` + server + `","permissions":[{"name":"read","policies":[]}],"denials":[]`
 	compact := func(r result) string {
 		out, _ := json.Marshal(decode[json.RawMessage](t, r.stdout))
 		return string(out)
 	}
 	for line, texts := range map[string][]string{
 		"list servers":          {`[{"name":"s","id":"` + server + `","server_type":"stdio"`, `"state":"running"`, `"tool_count":2`},
-		"show server " + server: {`{"name":"s"`, `"uptime_seconds":`, `"tools":[{"name":"read"},{"name":"write"}]`, `"agents":[{"name":"a","id":"` + agent + `",` + rules},
+		"show server " + server: {`{"name":"s"`, `"uptime_seconds":`, `"tools":[{"name":"read"},{"name":"write"}]`, `"access":[{` + access + `}]`},
 		"list agents":           {`[{"name":"a","id":"` + agent + `","key_prefix":"steer_sk_`},
-		"show agent " + agent:   {`{"name":"a"`, `"servers":[{"name":"s","id":"` + server + `",` + rules, `"url":"` + c.url},
+		"show agent " + agent:   {`{"name":"a"`, `"access":[{` + access + `}]`, `"url":"` + c.url},
+		"list access":           {`[{` + access + `,"tools":["read"]}]`},
+		"explain a s read":      {`{"decision":"allowed","ask":false,"limits":[],"rules":[{"rule":{"name":"read","policies":[]},"deny":false,"matches":true,"reason":"it matches"}]}`},
+		"suggest a":             {`{"agent":"a","allowed_calls":0,"commands":["holm revoke a s"],"access":[],"given_up":[{"server":"s","permissions":[{`, `"tools":["read"]}],"denied_calls":[]}`},
+		"log verify":            {`{"ok":true,"records":0,"unchained":0,"torn":0,`, `"anchored":true,"break":null,"head_missing":false}`},
 		"status":                {`"running":true`, `"url":"` + c.url, `"problems":[]`},
-		"log config":            {`"max_files":5`, `"max_age_days":0`},
+		"log config":            {`"max_files":5`, `"max_age_days":0`, `"state_dir":"`},
 		"version":               {`"version":"v`},
 	} {
 		wantText(t, compact(w.runLine(line+" --json")), texts...)
@@ -238,10 +244,21 @@ func TestModifyServerKeepsItsIDAndGrants(t *testing.T) {
 	wantText(t, stored(), id, `"env":{"B":"3","C":""}`)
 	wantText(t, w.runLine("show server s").stdout, "Tools (1)")
 
-	wantText(t, w.runLine("modify server s --url https://remote.test/mcp").stderr, "warning: ", "dropped", "--env B")
+	w.runLine("modify server s --sandbox")
+	wantText(t, w.runLine("modify server s --url https://remote.test/mcp").stderr, "warning: ", "dropped", "--env B", "--sandbox")
 	wantText(t, stored(), id, `"server_type":"http"`, `"env":{}`)
-	wantNoText(t, stored(), `"command"`, `"path"`)
+	wantNoText(t, stored(), `"command"`, `"path"`, `"sandbox"`)
 	wantText(t, w.runLine("show server s --json").stdout, `"tool_count": null`, "coder")
+}
+
+func TestUnsetTakesAVariableBeforeAPathOfThatName(t *testing.T) {
+	w := newWorld(t)
+	w.write("DATA/file", "")
+	w.runLine("add server s --command x --env DATA=1 --sandbox --read DATA")
+	w.runLine("modify server s --unset DATA")
+	shown := w.runLine("show server s").stdout
+	wantText(t, shown, "reads ")
+	wantNoText(t, shown, "DATA=")
 }
 
 func TestAKeyThatCannotBePrintedIsAFailure(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 func (w *world) completions(line string) string {
 	w.t.Helper()
-	return strings.Join(strings.Fields(w.holm(append([]string{"completion", "bash", "--words", "--"}, strings.Split(line, " ")...)...).stdout), " ")
+	return strings.Join(strings.Fields(w.holm(append([]string{"completion", "bash", "--"}, strings.Split(line, " ")...)...).stdout), " ")
 }
 
 func TestCompletionCreatesNoState(t *testing.T) {
@@ -37,7 +37,7 @@ func TestCompletionFollowsTheCommandTable(t *testing.T) {
 		"show agent ": "a", "restart server ": "s", "grant ": "a", "grant --ask a ": "s", "grant a s ": "",
 		"grant a s --too": "--tool", "grant a s --tool ": "[*] echo", "revoke a s --tool=e": "--tool=echo", "grant a none --tool ": "",
 		"explain a s e": "echo", "call e": "echo", "log --agent ": "a", "log --server ": "s", "completion ": "bash fish zsh",
-		"grant --nonsense ": "", "serve --tls-cert ": "", "nonsense ": "",
+		"--tool grant --tool ": "", "connect cursor --agent ": "a", "grant --nonsense ": "", "serve --tls-cert ": "", "nonsense ": "",
 	} {
 		if got := w.completions(line); got != want {
 			t.Errorf("%q: got %q, want %q", line, got, want)

@@ -83,6 +83,7 @@ func TestLogFilters(t *testing.T) {
 	}
 	wantText(t, w.runLine("log --status denied").stdout, "denied   a  s/write  n=2", "not granted")
 	wantText(t, w.runLine("log --server othr").stderr, `no server named "othr"`)
+	wantText(t, w.runLine("log --server config").stderr, `no server named "config"`) // not the command log config
 }
 
 func TestLogFollowsIntoTheNextFileAndOldOnesGo(t *testing.T) {

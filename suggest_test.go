@@ -56,3 +56,14 @@ func TestSuggestedCommandsDoWhatApplyDoes(t *testing.T) {
 	wantCode(t, c.call("unused", `{"path":`+quoted(w.home+"/p/*/x")+`,"-x path":"/p/a/x"}`), codeDenied)
 	wantCode(t, c.call("*", `{"path":`+quoted(w.home+"/p/other/x")+`,"-x path":"/p/a/x"}`), codeDenied)
 }
+
+// A revoke that finds nothing fails, and would end the script.
+func TestSuggestPassesOverGrantsThatHaveExpired(t *testing.T) {
+	w := newWorld(t)
+	w.runLine("add server s --command x")
+	w.addAgent("a")
+	w.runLine("grant a s --for 1h")
+	name := "state/policies/" + w.idOf("agent", "a") + ".json"
+	w.write(name, regexp.MustCompile(`\d{4}-.*Z`).ReplaceAllString(w.read(name), "2001-01-01T00:00:00.000Z"))
+	wantText(t, w.runLine("suggest a --json").stdout, `"commands": []`)
+}

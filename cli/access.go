@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,28 +14,37 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
-// An access is the rules that link an agent and a server, under the name of either.
+// An access is the rules of one agent on one server, as every --json has them.
 type access struct {
-	Name    string         `json:"name"`
-	ID      string         `json:"id"`
-	Rules   []statefs.Rule `json:"rules"`
-	Denials []statefs.Rule `json:"denials,omitempty"`
+	Agent       string         `json:"agent"`
+	AgentID     string         `json:"agent_id"`
+	Server      string         `json:"server"`
+	ServerID    string         `json:"server_id"`
+	Permissions []statefs.Rule `json:"permissions"`
+	Denials     []statefs.Rule `json:"denials"`
 }
 
-// accessTo returns a policy's rules on a server under a name and id, and false if it has none.
-func accessTo(p *statefs.Policy, serverID, name, id string) (access, bool) {
-	a := access{name, id, orEmpty(p.Permissions[serverID]), p.Denials[serverID]}
-	return a, len(a.Rules)+len(a.Denials) > 0
+// accessBetween returns an access for each agent and server that a rule links.
+func accessBetween(holders []holder, servers ...statefs.Server) []access {
+	all := []access{}
+	for _, h := range holders {
+		for _, s := range servers {
+			if allows, denies := h.policy.Permissions[s.ID], h.policy.Denials[s.ID]; len(allows)+len(denies) > 0 {
+				all = append(all, access{h.agent.Name, h.agent.ID, s.Name, s.ID, orEmpty(allows), orEmpty(denies)})
+			}
+		}
+	}
+	return all
 }
 
-func printAccess(title string, all []access) {
+func printAccess(title string, all []access, label func(access) string) {
 	var rows [][]string
 	for _, a := range all {
-		for _, r := range a.Rules {
-			rows = append(rows, []string{a.Name, author.Describe(r)})
+		for _, r := range a.Permissions {
+			rows = append(rows, []string{label(a), author.Describe(r)})
 		}
 		for _, r := range a.Denials {
-			rows = append(rows, []string{a.Name, "deny " + author.Describe(r)})
+			rows = append(rows, []string{label(a), "deny " + author.Describe(r)})
 		}
 	}
 	if rows == nil {
@@ -43,16 +53,10 @@ func printAccess(title string, all []access) {
 	printSection(title, rows)
 }
 
-// A reach is what one agent can do on one server, as --json lists it.
+// A reach is an access with the tools that the agent is shown; null if the server has never listed.
 type reach struct {
-	Agent    string         `json:"agent"`
-	AgentID  string         `json:"agent_id"`
-	Server   string         `json:"server"`
-	ServerID string         `json:"server_id"`
-	Summary  string         `json:"summary"`
-	Tools    []string       `json:"tools"` // that the agent is shown; null if the server has never listed
-	Rules    []statefs.Rule `json:"rules"`
-	Denials  []statefs.Rule `json:"denials"`
+	access
+	Tools []string `json:"tools"`
 }
 
 var listAccess = &command{
@@ -60,11 +64,7 @@ var listAccess = &command{
 	summary: "show which agent can reach which server",
 	flags:   []flags.Flag{jsonFlag},
 	example: "holm list access",
-	run: func(in *invocation) error {
-		config, err := in.config()
-		if err != nil {
-			return err
-		}
+	run: reading(func(in *invocation, config *statefs.Config) error {
 		servers, catalogs := config.SortedServers(), map[string]*catalog.Catalog{}
 		all, rows := []reach{}, [][]string{{"AGENT"}}
 		for _, s := range servers {
@@ -74,10 +74,12 @@ var listAccess = &command{
 			h.policy.DropExpired(time.Now())
 			row, compiled := []string{h.agent.Name}, policy.Compile(h.policy, time.Now())
 			for _, s := range servers {
-				r := reachOf(h, compiled, s, catalogs[s.ID])
-				if row = append(row, r.Summary); len(r.Rules)+len(r.Denials) > 0 {
-					all = append(all, r)
+				cell := "-"
+				for _, a := range accessBetween([]holder{h}, s) {
+					r := reach{a, visibleTools(compiled, s, catalogs[s.ID])}
+					all, cell = append(all, r), r.summary(compiled.Patterns(s.ID, statefs.KindTool), catalogs[s.ID])
 				}
+				row = append(row, cell)
 			}
 			rows = append(rows, row)
 		}
@@ -87,53 +89,55 @@ var listAccess = &command{
 		printTable(rows)
 		hintf("see an agent's rules with: holm show agent NAME")
 		return nil
-	},
+	}),
 }
 
-func reachOf(h holder, compiled *policy.Policy, s statefs.Server, known *catalog.Catalog) reach {
-	r := reach{
-		Agent: h.agent.Name, AgentID: h.agent.ID, Server: s.Name, ServerID: s.ID, Summary: "-",
-		Rules: orEmpty(h.policy.Permissions[s.ID]), Denials: orEmpty(h.policy.Denials[s.ID]),
+// visibleTools returns the tools that a policy shows, sorted. It is nil only if they are not known.
+func visibleTools(p *policy.Policy, s statefs.Server, known *catalog.Catalog) []string {
+	if known == nil {
+		return nil
 	}
-	var parts []string
-	if known != nil {
-		r.Tools = []string{}
-		for _, tool := range known.Items[catalog.Tools] {
-			if !tool.Withheld() && compiled.Select(s.ID, statefs.KindTool, tool.Name).Visible() {
-				r.Tools = append(r.Tools, tool.Name)
-			}
+	names := []string{}
+	for _, tool := range known.Items[catalog.Tools] {
+		if !tool.Withheld() && p.Select(s.ID, statefs.KindTool, tool.Name).Visible() {
+			names = append(names, tool.Name)
 		}
 	}
-	switch patterns := compiled.Patterns(s.ID, statefs.KindTool); {
-	case patterns == nil:
+	return names
+}
+
+// ruleFeatures are what the table says of rules, beside their tools.
+var ruleFeatures = []struct {
+	word string
+	has  func(statefs.Rule) bool
+}{
+	{"resources", func(r statefs.Rule) bool { return r.About() == statefs.KindResource }},
+	{"prompts", func(r statefs.Rule) bool { return r.About() == statefs.KindPrompt }},
+	{"input", func(r statefs.Rule) bool { return r.About() == statefs.KindInput }},
+	{"args", func(r statefs.Rule) bool { return len(r.Policies) > 0 }},
+	{"limit", func(r statefs.Rule) bool { return r.Limit != nil }},
+	{"ask", func(r statefs.Rule) bool { return r.Ask }},
+	{"expires", func(r statefs.Rule) bool { return r.ExpiresAt != nil }},
+}
+
+func (r reach) summary(toolPatterns []string, known *catalog.Catalog) string {
+	var parts []string
+	switch {
+	case toolPatterns == nil:
 	case known != nil:
 		parts = append(parts, fmt.Sprintf("%d of %s", len(r.Tools), count(len(known.Items[catalog.Tools]), "tool")))
-	case slices.Contains(patterns, "*"):
+	case slices.Contains(toolPatterns, "*"):
 		parts = append(parts, "all tools")
 	default:
-		parts = append(parts, count(len(patterns), "tool rule"))
+		parts = append(parts, count(len(toolPatterns), "tool rule"))
 	}
-	for _, feature := range []struct {
-		word string
-		has  func(statefs.Rule) bool
-	}{
-		{"resources", func(r statefs.Rule) bool { return r.About() == statefs.KindResource }},
-		{"prompts", func(r statefs.Rule) bool { return r.About() == statefs.KindPrompt }},
-		{"input", func(r statefs.Rule) bool { return r.About() == statefs.KindInput }},
-		{"args", func(r statefs.Rule) bool { return len(r.Policies) > 0 }},
-		{"limit", func(r statefs.Rule) bool { return r.Limit != nil }},
-		{"ask", func(r statefs.Rule) bool { return r.Ask }},
-		{"expires", func(r statefs.Rule) bool { return r.ExpiresAt != nil }},
-	} {
-		if slices.ContainsFunc(r.Rules, feature.has) {
+	for _, feature := range ruleFeatures {
+		if slices.ContainsFunc(r.Permissions, feature.has) {
 			parts = append(parts, feature.word)
 		}
 	}
 	if len(r.Denials) > 0 {
 		parts = append(parts, count(len(r.Denials), "deny rule"))
 	}
-	if parts != nil {
-		r.Summary = strings.Join(parts, ", ")
-	}
-	return r
+	return cmp.Or(strings.Join(parts, ", "), "-")
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -76,12 +77,7 @@ func (in *invocation) issueKey(headline string, choose func(*statefs.Config) (st
 func (in *invocation) printKey(headline string, a statefs.Agent, key keys.Key) error {
 	url := in.endpoint()
 	if in.Has("json") {
-		return printJSON(struct {
-			Name string `json:"name"`
-			ID   string `json:"id"`
-			Key  string `json:"key"`
-			URL  string `json:"url"`
-		}{a.Name, a.ID, key.Reveal(), url})
+		return printJSON(map[string]string{"name": a.Name, "id": a.ID, "key": key.Reveal(), "url": url})
 	}
 	printf(headline, a.Name, a.ID)
 	printf("\nIts access key follows \"Bearer\" below. It is shown only now, and cannot be recovered.\n")
@@ -106,49 +102,46 @@ var removeAgent = &command{
 	name: "remove agent", operands: "NAME",
 	summary: "remove an agent, its key and its grants",
 	example: "holm remove agent my-agent",
-	run: func(in *invocation) error {
-		return in.change(func(config *statefs.Config) error {
-			a, err := findAgent(config, in.Operands[0])
-			if err != nil {
-				return err
-			}
-			if err := in.dir.RemovePolicy(a.ID); err != nil {
-				return err
-			}
-			delete(config.Agents, a.Name)
-			if err := in.dir.SaveConfig(config); err != nil {
-				return err
-			}
-			printf("Removed agent %s. Its key no longer works.\n", a.Name)
-			return nil
-		})
-	},
+	run: changing(func(in *invocation, config *statefs.Config) error {
+		a, err := findAgent(config, in.Operands[0])
+		if err != nil {
+			return err
+		}
+		if err := in.dir.RemovePolicy(a.ID); err != nil {
+			return err
+		}
+		delete(config.Agents, a.Name)
+		if err := in.dir.SaveConfig(config); err != nil {
+			return err
+		}
+		printf("Removed agent %s. Its key no longer works.\n", a.Name)
+		return nil
+	}),
 }
 
-// An agentSummary is an agent as --json lists it.
+// An agentSummary is an agent as --json has it.
 type agentSummary struct {
 	Name      string   `json:"name"`
 	ID        string   `json:"id"`
 	KeyPrefix string   `json:"key_prefix"`
-	Servers   []access `json:"servers"`
-	// Problem says why the agent can do nothing, if it cannot.
-	Problem string `json:"problem,omitempty"`
+	Access    []access `json:"access"`
+	Error     string   `json:"error,omitempty"` // why the agent can do nothing, if it cannot
+	URL       string   `json:"url,omitempty"`   // only in show agent
 }
 
-func (in *invocation) summarizeAgent(config *statefs.Config, a statefs.Agent) agentSummary {
-	summary := agentSummary{Name: a.Name, ID: a.ID, KeyPrefix: a.KeyPrefix, Servers: []access{}}
-	if _, usable := keys.ParseHash(a.KeyHash); !usable {
-		summary.Problem = "holm cannot check its key; give it a new one with: holm rotate agent " + quote(a.Name)
+// summarize also warns if the agent can do nothing. unreadable is the error from reading its policy.
+func (h holder) summarize(config *statefs.Config, unreadable error) agentSummary {
+	summary := agentSummary{Name: h.agent.Name, ID: h.agent.ID, KeyPrefix: h.agent.KeyPrefix, Access: []access{}}
+	if _, usable := keys.ParseHash(h.agent.KeyHash); !usable {
+		summary.Error = "holm cannot check its key; give it a new one with: holm rotate agent " + quote(h.agent.Name)
 	}
-	p, err := in.dir.Policy(a.ID)
-	if err != nil {
-		summary.Problem = "it is denied everything: " + err.Error()
-		return summary
+	if unreadable != nil {
+		summary.Error = "it is denied everything: " + unreadable.Error()
+	} else {
+		summary.Access = accessBetween([]holder{h}, config.SortedServers()...)
 	}
-	for _, s := range config.SortedServers() {
-		if rules, has := accessTo(p, s.ID, s.Name, s.ID); has {
-			summary.Servers = append(summary.Servers, rules)
-		}
+	if summary.Error != "" {
+		warnf("agent %s: %s", h.agent.Name, summary.Error)
 	}
 	return summary
 }
@@ -158,18 +151,17 @@ var listAgents = &command{
 	summary: "list the agents, and the start of each one's key",
 	flags:   []flags.Flag{jsonFlag},
 	example: "holm list agents",
-	run: func(in *invocation) error {
-		config, err := in.config()
-		if err != nil {
-			return err
-		}
+	run: reading(func(in *invocation, config *statefs.Config) error {
 		summaries, rows := []agentSummary{}, [][]string{{"NAME", "ID", "KEY", "SERVERS"}}
 		for _, a := range config.SortedAgents() {
-			summary := in.summarizeAgent(config, a)
-			if summary.Problem != "" {
-				warnf("agent %s: %s", a.Name, summary.Problem)
+			p, err := in.dir.Policy(a.ID)
+			summary := holder{a, p}.summarize(config, err)
+			var servers []string
+			for _, access := range summary.Access {
+				servers = append(servers, access.Server)
 			}
-			summaries, rows = append(summaries, summary), append(rows, []string{a.Name, a.ID, a.KeyPrefix, serverNames(summary.Servers)})
+			summaries = append(summaries, summary)
+			rows = append(rows, []string{a.Name, a.ID, a.KeyPrefix, cmp.Or(strings.Join(servers, ", "), "-")})
 		}
 		switch {
 		case in.Has("json"):
@@ -180,18 +172,7 @@ var listAgents = &command{
 			printTable(rows)
 		}
 		return nil
-	},
-}
-
-func serverNames(all []access) string {
-	if len(all) == 0 {
-		return "-"
-	}
-	names := make([]string, len(all))
-	for i, a := range all {
-		names[i] = a.Name
-	}
-	return strings.Join(names, ", ")
+	}),
 }
 
 var showAgent = &command{
@@ -199,35 +180,22 @@ var showAgent = &command{
 	summary: "show what an agent can reach, and how to connect it",
 	flags:   []flags.Flag{jsonFlag},
 	example: "holm show agent my-agent",
-	run: func(in *invocation) error {
-		config, err := in.config()
+	run: reading(func(in *invocation, config *statefs.Config) error {
+		h, err := in.holder(config)
 		if err != nil {
 			return err
 		}
-		a, err := findAgent(config, in.Operands[0])
-		if err != nil {
-			return err
-		}
-		p, err := in.dir.Policy(a.ID)
-		if err != nil {
-			return mustMend(fmt.Errorf("agent %s is denied everything: %w", a.Name, err))
-		}
-		summary := in.summarizeAgent(config, a)
-		if summary.Problem != "" {
-			warnf("%s", summary.Problem)
-		}
-		in.reviewPolicy(config, p)
-		if in.Has("json") {
-			return printJSON(struct {
-				agentSummary
-				URL string `json:"url"`
-			}{summary, in.endpoint()})
-		}
-		printTable([][]string{{"Name:", a.Name}, {"Id:", a.ID}, {"Key:", a.KeyPrefix}})
-		printAccess("Grants", summary.Servers)
-		printf("\n")
-		err = printClientEntry(in.endpoint(), "KEY")
-		printf("KEY is the key that was shown when the agent was added. If it is lost: holm rotate agent %s\n", quote(a.Name))
-		return err
-	},
+		summary := h.summarize(config, nil)
+		summary.URL = in.endpoint()
+		in.reviewPolicy(config, h.policy)
+		return in.show(summary)
+	}),
+}
+
+func (a agentSummary) print() {
+	printTable([][]string{{"Name:", a.Name}, {"Id:", a.ID}, {"Key:", a.KeyPrefix}})
+	printAccess("Grants", a.Access, func(a access) string { return a.Server })
+	printf("\n")
+	printClientEntry(a.URL, "KEY")
+	printf("KEY is the key that was shown when the agent was added. If it is lost: holm rotate agent %s\n", quote(a.Name))
 }

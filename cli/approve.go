@@ -11,18 +11,11 @@ import (
 
 const watchEvery = 300 * time.Millisecond
 
-// approvals makes a request about approvals, and returns those that are pending after it.
-func (in *invocation) approvals(op control.Op, id string) ([]control.Approval, error) {
-	daemon, err := in.ask(op, id)
-	switch {
-	case err != nil && id != "":
-		return nil, failf("%s: %v", id, err).withHint("see those that are pending with: holm list approvals")
-	case err != nil:
+// pending returns the calls that await approval. Without a daemon there are none.
+func (in *invocation) pending() ([]control.Approval, error) {
+	daemon, err := in.ask(control.ListApprovals, "")
+	if err != nil || daemon == nil {
 		return nil, err
-	case daemon == nil && id != "":
-		return nil, failf("the daemon is not running, so no call awaits approval")
-	case daemon == nil:
-		return nil, nil
 	}
 	return daemon.Approvals, nil
 }
@@ -33,7 +26,7 @@ var listApprovals = &command{
 	flags:   []flags.Flag{jsonFlag},
 	example: "holm list approvals",
 	run: func(in *invocation) error {
-		pending, err := in.approvals(control.ListApprovals, "")
+		pending, err := in.pending()
 		switch {
 		case err != nil:
 			return err
@@ -90,11 +83,10 @@ func (in *invocation) answer(id string, approve bool) error {
 	if approve {
 		op, done = control.Approve, "Approved"
 	}
-	if id == "" {
-		return usagef("the ID is empty")
-	}
-	if _, err := in.approvals(op, id); err != nil {
-		return err
+	if daemon, err := in.ask(op, id); err != nil {
+		return failf("%s: %v", quote(id), err).withHint("see those that are pending with: holm list approvals")
+	} else if daemon == nil {
+		return failf("the daemon is not running, so no call awaits approval")
 	}
 	printf("%s %s.\n", done, id)
 	in.effects = []string{done + " " + id}
@@ -127,7 +119,7 @@ func (in *invocation) watchApprovals() error {
 			continue
 		case <-time.After(watchEvery):
 		}
-		pending, err := in.approvals(control.ListApprovals, "")
+		pending, err := in.pending()
 		if err != nil {
 			return err
 		}

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"encoding/json"
 	"math"
-	"regexp"
 	"strings"
 	"time"
 
@@ -81,7 +81,8 @@ var logChanges = &command{
 		changes, err := audit.Changes(in.dir)
 		for _, c := range changes[max(0, len(changes)-n):] {
 			if in.Has("json") {
-				printJSONLine(c)
+				line, _ := json.Marshal(c) // it holds only text
+				printJSONText(line)
 			} else {
 				printChangeEntry(c)
 			}
@@ -102,79 +103,5 @@ func printChangeEntry(c audit.Change) {
 	printf("%s  %s\n", at.Local().Format(time.DateTime), line)
 	for _, effect := range c.Effects {
 		printf("    %s\n", effect)
-	}
-}
-
-var logVerify = &command{
-	name:    "log verify",
-	summary: "check that no record was changed, removed or inserted",
-	details: "It prints the log's head. Keep that elsewhere: only --head shows a log that was rewritten or cut short.\nIt exits with 3 if the log does not hold.",
-	flags:   []flags.Flag{{Name: "head", Value: "HASH", Help: "a head printed earlier, which must still be in the chain"}, jsonFlag},
-	example: "holm log verify",
-	run:     (*invocation).verifyLog,
-}
-
-func (in *invocation) verifyLog() error {
-	head := strings.ToLower(in.Get("head"))
-	if in.Has("head") && !regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString(head) {
-		return usagef("--head needs the 64 hex digits that holm log verify printed")
-	}
-	if err := in.open(); err != nil {
-		return err
-	}
-	report, err := audit.Verify(in.dir, head)
-	if err != nil {
-		return err
-	}
-	in.warnOfFlood()
-	dropped, lost := audit.ReadDropped(in.dir), head != "" && !report.Found
-	holds := report.Break == nil && !lost
-	switch {
-	case in.Has("json"):
-		err = printJSON(struct {
-			OK bool `json:"ok"`
-			audit.Report
-			HeadMissing bool          `json:"head_missing"`
-			Dropped     audit.Dropped `json:"dropped"`
-		}{holds, report, lost, dropped})
-	case report.Break != nil:
-		printf("The chain breaks at %s line %d: %s.\n", in.dir.Path(report.Break.File), report.Break.Line, report.Break.Problem)
-	case lost:
-		printf("That head is not in the log: the log was rewritten or cut short, or the record has been deleted as too old.\n")
-		printDropped(dropped)
-	default:
-		printIntact(report, dropped)
-	}
-	if err == nil && !holds {
-		return errNo
-	}
-	return err
-}
-
-func printIntact(report audit.Report, dropped audit.Dropped) {
-	printf("The chain holds, over %s.\n", count(report.Records, "record"))
-	if report.Unchained > 0 {
-		printf("Before it stand %s from before records were chained, which cannot be checked.\n", count(report.Unchained, "record"))
-	}
-	if report.Torn > 0 {
-		printf("It has %s that a crash cut short, or that is no record.\n", count(report.Torn, "line"))
-	}
-	if printDropped(dropped); !report.Anchored {
-		warnf("the oldest files are gone, and holm has no note that retention deleted them")
-	}
-	if report.Head != "" {
-		printf("Head: %s\n", report.Head)
-	}
-}
-
-func printDropped(dropped audit.Dropped) {
-	if dropped.File > 0 {
-		printf("Retention has deleted the records up to %s.\n", dropped.Through.Local().Format(time.DateTime))
-	}
-}
-
-func (in *invocation) warnOfFlood() {
-	if warning := audit.ReadDropped(in.dir).Warning(time.Now()); warning != "" {
-		warnf("%s", warning)
 	}
 }

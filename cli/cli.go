@@ -3,7 +3,6 @@
 package cli
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,133 +76,56 @@ func run(args []string) error {
 	case len(args) > 0 && args[0] == "help":
 		args = slices.Concat(args[1:], []string{helpFlag.String()})
 	}
-	c := findCommand(args)
-	if c == nil {
-		return noCommand(args)
-	}
-	parsed, err := c.parse(args)
+	in, err := parse(args)
 	switch {
+	case in == nil:
+		return noCommand(args)
 	case err != nil:
-		return c.explainFlags(err)
-	case parsed.Has(helpFlag.Name):
-		c.printHelp()
+		return in.command.explainFlags(err)
+	case in.Has(helpFlag.Name):
+		in.command.printHelp()
 		return nil
 	}
-	in := &invocation{Parsed: parsed, command: c}
 	if err := in.checkOperands(); err != nil {
 		return err
 	}
-	return in.finish(c.run(in))
+	return in.finish(in.command.run(in))
 }
 
-// findCommand returns the command with the longest name that the words begin
-// with. Flags may come even before the name, so each command is tried with its own.
-func findCommand(args []string) (found *command) {
+// parse finds the command with the longest name that the words begin with, or nil.
+// Flags may come even before the name, so each command is tried with its own.
+func parse(args []string) (in *invocation, err error) {
+	firstWord := max(0, slices.IndexFunc(args, func(arg string) bool { return !isFlag(arg) }))
 	for _, c := range commands() {
-		words := plainWords(args)
-		if parsed, err := flags.Parse(c.allFlags(), args); err == nil {
-			words = parsed.Operands
+		parsed, flagErr := flags.Parse(c.allFlags(), args)
+		if flagErr != nil {
+			parsed.Operands = beforeFlags(args[firstWord:])
 		}
-		name := strings.Fields(c.name)
-		if len(words) >= len(name) && slices.Equal(words[:len(name)], name) && (found == nil || len(c.name) > len(found.name)) {
-			found = c
+		if name := strings.Fields(c.name); beginsWith(parsed.Operands, name) && (in == nil || len(c.name) > len(in.command.name)) {
+			parsed.Operands = parsed.Operands[len(name):]
+			in, err = &invocation{Parsed: parsed, command: c}, flagErr
 		}
 	}
-	return found
+	return in, err
 }
 
-func plainWords(args []string) []string {
-	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-") })
+func beginsWith(words, start []string) bool {
+	return len(words) >= len(start) && slices.Equal(words[:len(start)], start)
+}
+
+func isFlag(word string) bool { return strings.HasPrefix(word, "-") }
+
+func beforeFlags(words []string) []string {
+	if i := slices.IndexFunc(words, isFlag); i >= 0 {
+		return words[:i]
+	}
+	return words
 }
 
 func (c *command) allFlags() []flags.Flag { return append(slices.Clip(c.flags), helpFlag) }
 
-// parse returns the flags, and the operands that follow the command's name.
-func (c *command) parse(args []string) (flags.Parsed, error) {
-	parsed, err := flags.Parse(c.allFlags(), args)
-	if err == nil {
-		parsed.Operands = parsed.Operands[len(strings.Fields(c.name)):]
-	}
-	return parsed, err
-}
-
-func (c *command) explainFlags(err error) error {
-	hint := "see: holm " + c.name + " --help"
-	if unknown, ok := errors.AsType[*flags.UnknownError](err); ok {
-		var names []string
-		for _, f := range c.allFlags() {
-			names = append(names, f.String())
-		}
-		hint = didYouMean(unknown.Flag, names) + hint
-	}
-	return usagef("%v", err).withHint("%s", hint)
-}
-
-// checkOperands never quotes a stray word: it may be the rest of a secret that lost its quotes.
-func (in *invocation) checkOperands() error {
-	c := in.command
-	wanted := strings.Fields(c.operands)
-	required := slices.IndexFunc(wanted, func(w string) bool { return strings.HasPrefix(w, "[") })
-	if required < 0 {
-		required = len(wanted)
-	}
-	switch given := len(in.Operands); {
-	case given < required:
-		return usagef("%s needs %s", c.name, strings.Join(wanted[given:required], " and ")).withHint("for example: %s", c.firstExample())
-	case given <= len(wanted) || strings.Contains(c.operands, "..."):
-		return nil
-	case len(wanted) == 0:
-		return usagef("%s takes only flags", c.name).withHint("%ssee: holm %s --help", didYouMean(c.name+" "+in.Operands[0], commandNames(c)), c.name)
-	}
-	return usagef("%s takes only %s, and got %d more", c.name, c.operands, len(in.Operands)-len(wanted)).
-		withHint("quote a value that holds spaces or wildcards, as in: %s", c.firstExample())
-}
-
-func commandNames(except *command) (names []string) {
-	for _, c := range commands() {
-		if c != except {
-			names = append(names, c.name)
-		}
-	}
-	return names
-}
-
-// noCommand answers a command line that names none, or half of one.
-func noCommand(args []string) error {
-	words := args
-	if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") }); i >= 0 {
-		words = args[:i] // what follows a flag may be its value, and secret
-	}
-	wantsHelp := slices.Contains(args, "--help") || slices.Contains(args, "-h")
-	if len(words) == 0 && (wantsHelp || len(args) == 0) {
-		printOverview(func(*command) bool { return true })
-		return nil
-	}
-	if len(words) == 0 {
-		return usagef("no command was given").withHint("see: holm --help")
-	}
-	begins := func(c *command) bool { return strings.HasPrefix(c.name, words[0]+" ") }
-	var choices []string
-	for _, c := range commands() {
-		if begins(c) {
-			choices = append(choices, "holm "+c.name)
-		}
-	}
-	typed := strings.Join(words[:min(2, len(words))], " ")
-	suggestion := didYouMean(typed, commandNames(nil))
-	switch {
-	case choices != nil && wantsHelp && len(words) == 1:
-		printOverview(begins)
-		return nil
-	case choices != nil && len(words) == 1:
-		return usagef("%s needs a second word", words[0]).withHint("use %s", strings.Join(choices, " or "))
-	case choices != nil:
-		return usagef("unknown command %q", typed).withHint("%suse %s", suggestion, strings.Join(choices, " or "))
-	case suggestion == "":
-		typed = words[0]
-		suggestion = didYouMean(typed, commandNames(nil))
-	}
-	return usagef("unknown command %q", typed).withHint("%ssee: holm --help", suggestion)
+func (in *invocation) hasAny(of ...flags.Flag) bool {
+	return slices.ContainsFunc(of, func(f flags.Flag) bool { return in.Has(f.Name) })
 }
 
 // number returns a flag's value, which must lie between low and high, or fallback if it was not given.
@@ -213,7 +135,7 @@ func (in *invocation) number(f flags.Flag, low, high, fallback int) (int, error)
 	}
 	n, err := strconv.Atoi(in.Get(f.Name))
 	if err != nil || n < low || n > high {
-		return 0, usagef("%v needs a whole number from %d to %d", f, low, high).withHint("for example: %s", in.command.firstExample())
+		return 0, in.misuse("%v needs a whole number from %d to %d", f, low, high)
 	}
 	return n, nil
 }

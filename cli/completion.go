@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/glob"
 	"github.com/steerholm/holm/mcpproxy/bridge"
 	"github.com/steerholm/holm/mcpproxy/catalog"
@@ -27,14 +26,14 @@ var completionScripts = map[string]string{
     [[ $word == *[=:]* ]] && found=${found:${#word}-${#2}} # bash replaces only what follows = or :
     printf -v found %q "$found"
     COMPREPLY+=("$found")
-  done < <(command holm completion bash --words -- "${words[@]:1:${#words[@]}-2}" "$word" 2>/dev/null)
+  done < <(command holm completion bash -- "${words[@]:1:${#words[@]}-2}" "$word" 2>/dev/null)
 }
 complete -o default -F _holm holm
 `,
 	"zsh": `#compdef holm
 _holm() {
   local -a found
-  found=(${(f)"$(command holm completion zsh --words -- "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)"})
+  found=(${(f)"$(command holm completion zsh -- "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)"})
   compadd -a found || _files
 }
 if [[ $funcstack[1] == _holm ]]; then _holm; else compdef _holm holm; fi
@@ -42,7 +41,7 @@ if [[ $funcstack[1] == _holm ]]; then _holm; else compdef _holm holm; fi
 	"fish": `function __holm_complete
     set -l words (commandline -opc)
     set -l word (commandline -ct | string unescape)
-    set -l found (command holm completion fish --words -- $words[2..] "$word" 2>/dev/null)
+    set -l found (command holm completion fish -- $words[2..] "$word" 2>/dev/null)
     string join -- \n $found; or set -q found[1]; or __fish_complete_path "$word"
 end
 complete -c holm -f -a '(__holm_complete)'
@@ -52,7 +51,7 @@ complete -c holm -f -a '(__holm_complete)'
 var completion = &command{
 	name: "completion", operands: "SHELL [WORD...]",
 	summary: "print the completion script for bash, zsh or fish",
-	flags:   []flags.Flag{{Name: "words", Help: "for the script: list what the last WORD can become"}},
+	details: "The script gives it the WORDs of a command line, and is told what the last can become.",
 	example: "eval \"$(holm completion bash)\"\neval \"$(holm completion zsh)\"\nholm completion fish | source",
 }
 
@@ -62,8 +61,8 @@ func init() { completion.run = (*invocation).complete }
 func (in *invocation) complete() error {
 	script, words := completionScripts[in.Operands[0]], in.Operands[1:]
 	switch {
-	case script == "" || in.Has("words") != (len(words) > 0):
-		return usagef("completion takes bash, zsh or fish").withHint("for example: %s", in.command.firstExample())
+	case script == "":
+		return in.misuse("completion takes bash, zsh or fish")
 	case len(words) == 0:
 		fmt.Print(script)
 		return nil
@@ -79,48 +78,46 @@ func (in *invocation) complete() error {
 
 // candidates returns what can follow the words, going by the command table and its placeholders.
 func (in *invocation) candidates(before []string, typed string) (found []string) {
-	if len(before) > 0 && before[0] == "help" {
+	if beginsWith(before, []string{"help"}) {
 		before = before[1:]
 	}
 	for _, c := range commands() {
-		if name := strings.Fields(c.name); len(name) > len(before) && slices.Equal(name[:len(before)], before) {
+		if name := strings.Fields(c.name); len(name) > len(before) && beginsWith(name, before) {
 			found = append(found, name[len(before)])
 		}
 	}
-	c := findCommand(before)
-	if c == nil {
+	// The parser shows what a word here would be: an operand, or the value of which flag.
+	const here = "\x00"
+	var lead string
+	if flag, _, attached := strings.Cut(typed, "="); attached && isFlag(flag) {
+		lead = flag + "="
+	}
+	line, err := parse(slices.Concat(before, []string{lead + here}))
+	if line == nil || err != nil {
 		return found
 	}
-	parsed, err := c.parse(before)
-	flag, lead := before[len(before)-1], ""
-	if err != nil { // the last word may be a flag that awaits its value
-		if parsed, err = c.parse(slices.Concat(before, []string{""})); err != nil {
-			return nil
-		}
-	} else if name, _, attached := strings.Cut(typed, "="); attached {
-		flag, lead = name, name+"="
-	} else if strings.HasPrefix(typed, "-") {
-		for _, f := range c.allFlags() {
-			found = append(found, f.String())
-		}
-		return found
-	} else {
-		return append(found, in.values(c, c.placeholder(len(parsed.Operands)), parsed)...)
+	if isFlag(typed) && lead == "" {
+		return line.command.flagNames()
 	}
-	for _, f := range c.flags {
-		if f.String() == flag {
-			for _, value := range in.flagValues(c, f, parsed) {
-				found = append(found, lead+value)
+	for _, f := range line.command.flags {
+		if !slices.Contains(line.All(f.Name), here) {
+			continue
+		}
+		for _, name := range in.names(strings.ToUpper(f.Name), line) {
+			if f == toolFlag { // a pattern, in which a tool named * must not stand for all
+				name = glob.Quote(name)
 			}
+			found = append(found, lead+name)
 		}
+		return found
 	}
-	return found
+	return append(found, in.names(line.command.placeholder(len(line.Operands)-1), line)...)
 }
 
 // placeholder returns what an operand stands for. NAME is an agent in "show agent", but a new one in "add agent".
 func (c *command) placeholder(operand int) string {
 	operands := strings.Fields(c.operands)
-	if operand >= len(operands) {
+	if operand < 0 || operand >= len(operands) {
 		return ""
 	}
 	if verb, noun, _ := strings.Cut(c.name, " "); operands[operand] == "NAME" && verb != "add" {
@@ -129,21 +126,8 @@ func (c *command) placeholder(operand int) string {
 	return strings.Trim(operands[operand], "[].")
 }
 
-func (in *invocation) flagValues(c *command, f flags.Flag, parsed flags.Parsed) []string {
-	switch f.Name {
-	case "agent":
-		return in.values(c, "AGENT", parsed)
-	case toolFlag.Name: // a pattern, in which a tool named * must not stand for all
-		tools := in.values(c, "TOOL", parsed)
-		for i, tool := range tools {
-			tools[i] = glob.Quote(tool)
-		}
-		return tools
-	}
-	return in.values(c, f.Value, parsed)
-}
-
-func (in *invocation) values(c *command, placeholder string, parsed flags.Parsed) (names []string) {
+// names returns what a placeholder can stand for in a command line.
+func (in *invocation) names(placeholder string, line *invocation) (names []string) {
 	switch placeholder {
 	case "SHELL":
 		return slices.Collect(maps.Keys(completionScripts))
@@ -154,7 +138,7 @@ func (in *invocation) values(c *command, placeholder string, parsed flags.Parsed
 	case "SERVER":
 		names = slices.Collect(maps.Keys(in.peek().Servers))
 	case "TOOL":
-		for _, s := range in.serversMeant(c, parsed) {
+		for _, s := range in.serversMeant(line) {
 			if known := catalog.Load(in.dir, s); known != nil {
 				for _, tool := range known.Items[catalog.Tools] {
 					names = append(names, tool.Name)
@@ -167,10 +151,10 @@ func (in *invocation) values(c *command, placeholder string, parsed flags.Parsed
 }
 
 // serversMeant returns the server among the operands, or else those of the agent whose key is in the environment.
-func (in *invocation) serversMeant(c *command, parsed flags.Parsed) []statefs.Server {
+func (in *invocation) serversMeant(line *invocation) []statefs.Server {
 	config := in.peek()
-	if i := slices.Index(strings.Fields(c.operands), "SERVER"); i >= 0 && i < len(parsed.Operands) {
-		if s, ok := config.Server(parsed.Operands[i]); ok {
+	if i := slices.Index(strings.Fields(line.command.operands), "SERVER"); i >= 0 && i < len(line.Operands) {
+		if s, ok := config.Server(line.Operands[i]); ok {
 			return []statefs.Server{s}
 		}
 	} else if a, ok := agentWithKey(config, os.Getenv(bridge.KeyVariable)); ok && i < 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/steerholm/holm/cli/internal/author"
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy"
+	"github.com/steerholm/holm/mcpproxy/audit"
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
@@ -24,8 +25,8 @@ var explain = &command{
 	details: "It calls nothing and needs no daemon. It exits with 3 if the call would be denied.",
 	flags:   []flags.Flag{argumentsFlag, jsonFlag},
 	example: "holm explain my-agent files read_text_file path=/home/user/.ssh/id_ed25519",
-	run: func(in *invocation) error {
-		s, h, err := in.readParties()
+	run: reading(func(in *invocation, config *statefs.Config) error {
+		s, h, err := in.parties(config)
 		if err != nil {
 			return err
 		}
@@ -38,16 +39,11 @@ var explain = &command{
 			return err
 		}
 		e := in.explainCall(s, h.policy, known, tool, args)
-		if in.Has("json") {
-			err = printJSON(e)
-		} else {
-			e.print()
+		if err := in.show(e); err != nil || e.Decision == audit.Allowed {
+			return err
 		}
-		if err == nil && !e.Allowed {
-			return errNo
-		}
-		return err
-	},
+		return errNo
+	}),
 }
 
 // takesText reports whether a tool's schema says that an argument is one string.
@@ -67,7 +63,7 @@ func (in *invocation) arguments(words []string, isText func(name string) bool) (
 	for _, word := range words {
 		name, value, found := strings.Cut(word, "=")
 		if !found || name == "" {
-			return nil, usagef("an argument is written ARG=VALUE").withHint("for example: %s", in.command.firstExample())
+			return nil, in.misuse("an argument is written ARG=VALUE")
 		}
 		key, _ := json.Marshal(name)
 		text := []byte(value)
@@ -88,8 +84,7 @@ func (in *invocation) arguments(words []string, isText func(name string) bool) (
 
 // An explanation is a verdict as --json shows it.
 type explanation struct {
-	Decision string          `json:"decision"` // allowed or denied
-	Allowed  bool            `json:"allowed"`
+	Decision audit.Decision  `json:"decision"`
 	Reason   string          `json:"reason,omitempty"`
 	Ask      bool            `json:"ask"`
 	Limits   []statefs.Limit `json:"limits"`
@@ -100,7 +95,7 @@ type ruleOutcome struct {
 	Rule    statefs.Rule `json:"rule"`
 	Deny    bool         `json:"deny"`
 	Matches bool         `json:"matches"`
-	Why     string       `json:"why"`
+	Reason  string       `json:"reason"`
 }
 
 func (in *invocation) explainCall(s statefs.Server, doc *statefs.Policy, known *catalog.Catalog, tool string, args policy.Arguments) explanation {
@@ -114,9 +109,9 @@ func (in *invocation) explainCall(s statefs.Server, doc *statefs.Policy, known *
 	case item.Withheld():
 		verdict = policy.Verdict{Reason: "the rules allow it, but it is withheld, because " + item.Problem}
 	}
-	e := explanation{Decision: "denied", Allowed: verdict.Allowed, Reason: verdict.Reason, Ask: verdict.Ask, Limits: []statefs.Limit{}, Rules: []ruleOutcome{}}
-	if e.Allowed {
-		e.Decision = "allowed"
+	e := explanation{Decision: audit.Denied, Reason: verdict.Reason, Ask: verdict.Ask, Limits: []statefs.Limit{}, Rules: []ruleOutcome{}}
+	if verdict.Allowed {
+		e.Decision = audit.Allowed
 	}
 	for _, l := range verdict.Limits {
 		e.Limits = append(e.Limits, l.Limit)
@@ -124,13 +119,18 @@ func (in *invocation) explainCall(s statefs.Server, doc *statefs.Policy, known *
 	findings := rules.Explain(args, mcpproxy.Resolver(s))
 	for _, deny := range []bool{true, false} {
 		for index, r := range rulesOf(doc, deny)[s.ID] {
-			var finding *policy.Finding
-			if i := slices.IndexFunc(findings, func(f policy.Finding) bool { return f.Deny == deny && f.Index == index }); i >= 0 {
-				finding = &findings[i]
+			o := ruleOutcome{Rule: r, Deny: deny, Reason: otherName}
+			switch i := slices.IndexFunc(findings, func(f policy.Finding) bool { return f.Deny == deny && f.Index == index }); {
+			case r.About() != statefs.KindTool:
+				continue
+			case r.Expired(now):
+				o.Reason = "it has expired"
+			case i >= 0:
+				o.Matches, o.Reason = findings[i].Matches, bearing(findings[i])
+			case policy.Check(r) != nil:
+				o.Reason = policy.Check(r).Error()
 			}
-			if r.About() == statefs.KindTool {
-				e.Rules = append(e.Rules, ruleOutcome{r, deny, finding != nil && finding.Matches, bearing(r, finding, now)})
-			}
+			e.Rules = append(e.Rules, o)
 		}
 	}
 	return e
@@ -138,15 +138,9 @@ func (in *invocation) explainCall(s statefs.Server, doc *statefs.Policy, known *
 
 const otherName = "its pattern does not match the tool's name"
 
-// bearing says what a rule makes of a call. f is nil if it was not put to the test.
-func bearing(r statefs.Rule, f *policy.Finding, now time.Time) string {
+// bearing says what a rule that was put to the test makes of a call.
+func bearing(f policy.Finding) string {
 	switch {
-	case r.Expired(now):
-		return "it has expired"
-	case f == nil && policy.Check(r) != nil:
-		return policy.Check(r).Error()
-	case f == nil:
-		return otherName
 	case f.Deny && f.Matches:
 		return "it fires"
 	case f.Deny:
@@ -162,41 +156,32 @@ func bearing(r statefs.Rule, f *policy.Finding, now time.Time) string {
 }
 
 func (e explanation) print() {
-	var conditions []string
+	verdict := string(e.Decision)
 	for _, l := range e.Limits {
-		conditions = append(conditions, "within the limit of "+l.String())
+		verdict += ", within the limit of " + l.String()
 	}
 	if e.Ask {
-		conditions = append(conditions, "once you approve it")
+		verdict += ", once you approve it"
 	}
-	if e.Allowed {
-		printf("%s\n", strings.Join(append([]string{"allowed"}, conditions...), ", "))
-	} else {
-		printf("denied: %s\n", e.Reason)
+	if e.Decision == audit.Denied {
+		verdict = "denied: " + e.Reason
 	}
+	printf("%s\n", verdict)
 	if len(e.Rules) == 0 {
 		printf("\nThe agent has no rule for this server's tools.\n")
 	}
 	var others []string
-	for _, matches := range []bool{true, false} {
-		for _, o := range e.Rules {
-			switch {
-			case o.Matches != matches:
-			case o.Why == otherName:
-				others = append(others, quote(o.Rule.Name))
-			default:
-				printf("\n  %s %s\n    %s\n", ruleVerb(o.Deny), author.Describe(o.Rule), o.Why)
-			}
+	for _, o := range e.Rules {
+		switch {
+		case o.Reason == otherName:
+			others = append(others, quote(o.Rule.Name))
+		case o.Deny:
+			printf("\n  deny %s\n    %s\n", author.Describe(o.Rule), o.Reason)
+		default:
+			printf("\n  grant %s\n    %s\n", author.Describe(o.Rule), o.Reason)
 		}
 	}
-	if others != nil {
-		printf("\nThe other rules' patterns do not match the tool's name: %s\n", strings.Join(slices.Compact(slices.Sorted(slices.Values(others))), ", "))
+	if slices.Sort(others); others != nil {
+		printf("\nThe other rules' patterns do not match the tool's name: %s\n", strings.Join(slices.Compact(others), ", "))
 	}
-}
-
-func ruleVerb(deny bool) string {
-	if deny {
-		return "deny"
-	}
-	return "grant"
 }

@@ -1,15 +1,14 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/steerholm/holm/cli/internal/author"
-	"github.com/steerholm/holm/cli/internal/clients"
 	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/mcpproxy/catalog"
@@ -39,16 +38,7 @@ var grant = &command{
 holm grant my-agent files --within ~/projects/site --read-only
 holm grant my-agent git --tool git_commit --ask --for 2h
 holm grant my-agent docs --resource 'docs://guides/**' --prompt '*'`,
-	run: func(in *invocation) error {
-		rules, err := in.newRules()
-		if err == nil && (in.Has("within") || in.Has("read-only")) {
-			rules, err = in.expand(rules)
-		}
-		if err != nil {
-			return err
-		}
-		return in.addRules(rules, false)
-	},
+	run: func(in *invocation) error { return in.addRules(false) },
 }
 
 var deny = &command{
@@ -57,13 +47,7 @@ var deny = &command{
 	details: "A deny rule with --args fires when all of them match, and in doubt. It is a best effort:\nwhere you can, grant less instead.",
 	flags:   []flags.Flag{toolFlag, resourceFlag, promptFlag, argsFlag, forFlag},
 	example: "holm deny my-agent git --tool git_reset\nholm deny my-agent files --args 'path=**/.env'",
-	run: func(in *invocation) error {
-		rules, err := in.newRules()
-		if err != nil {
-			return err
-		}
-		return in.addRules(rules, true)
-	},
+	run:     func(in *invocation) error { return in.addRules(true) },
 }
 
 func rulesOf(p *statefs.Policy, deny bool) statefs.Rules {
@@ -73,14 +57,22 @@ func rulesOf(p *statefs.Policy, deny bool) statefs.Rules {
 	return p.Permissions
 }
 
-func (in *invocation) addRules(rules []statefs.Rule, deny bool) error {
+func (in *invocation) addRules(deny bool) error {
+	rules, err := in.newRules()
+	if err == nil && (in.Has("within") || in.Has("read-only")) {
+		rules, err = in.expand(rules)
+	}
+	if err != nil {
+		return err
+	}
 	var s statefs.Server
 	var h holder
-	err := in.changePolicy(func(server statefs.Server, holder holder) (done []string, err error) {
+	err = in.changePolicy(func(server statefs.Server, holder holder) (done []string, err error) {
 		s, h = server, holder
 		for i := range rules {
 			rules[i] = author.PinLinks(rules[i], mcpproxy.Resolver(s))
-			done = append(done, put(rulesOf(h.policy, deny), s.ID, rules[i], deny)+" "+h.agent.Name+" on "+s.Name+": "+author.Describe(rules[i]))
+			verb := put(rulesOf(h.policy, deny), s.ID, rules[i], deny)
+			done = append(done, fmt.Sprintf("%s %s on %s: %s", verb, h.agent.Name, s.Name, author.Describe(rules[i])))
 		}
 		return done, nil
 	})
@@ -120,7 +112,11 @@ func (in *invocation) expand(rules []statefs.Rule) ([]statefs.Rule, error) {
 	if in.hasAny(resourceFlag, promptFlag, inputFlag) {
 		return nil, usagef("--within and --read-only are for tools").withHint("grant the rest in a command of its own")
 	}
-	s, _, err := in.readParties()
+	config, err := in.config()
+	if err != nil {
+		return nil, err
+	}
+	s, _, err := in.parties(config)
 	if err != nil {
 		return nil, err
 	}
@@ -140,15 +136,12 @@ func (in *invocation) expand(rules []statefs.Rule) ([]statefs.Rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Pin {
-		known = catalog.LoadTrusted(in.dir, s)
-	}
 	for _, warning := range (author.Reviewer{Known: known}).Unmatched(rules) {
 		warnf("%s", warning)
 	}
-	rules, omitted := scope.Expand(rules, known.Items[catalog.Tools])
-	for _, o := range omitted {
-		notef("Left out (%s): %s", o.Why, strings.Join(o.Tools, ", "))
+	rules, omitted := scope.Expand(rules, in.asTrusted(s, known).Items[catalog.Tools])
+	for _, why := range slices.Sorted(maps.Keys(omitted)) {
+		notef("Left out (%s): %s", why, strings.Join(omitted[why], ", "))
 	}
 	if rules == nil {
 		return nil, failf("no tool of %s is left to grant", s.Name).withHint("see its tools with: holm show server %s", quote(s.Name))
@@ -176,38 +169,6 @@ func (in *invocation) needList(s statefs.Server) (*catalog.Catalog, error) {
 		withHint("if the daemon is not running, %s; otherwise see: holm show server %s", startHint, quote(s.Name))
 }
 
-// reviewPolicy warns of all of an agent's rules.
-func (in *invocation) reviewPolicy(config *statefs.Config, p *statefs.Policy) {
-	for _, deny := range []bool{false, true} {
-		rules := rulesOf(p, deny)
-		for _, serverID := range slices.Sorted(maps.Keys(rules)) {
-			s, exists := config.Server(serverID)
-			if !exists {
-				warnf("the policy has rules on %s, which is no server's id, so they do nothing", serverID)
-				continue
-			}
-			for _, warning := range in.reviewer(s, p).Review(rules[serverID], deny) {
-				warnf("on %s: %s", s.Name, warning)
-			}
-		}
-	}
-}
-
-func (in *invocation) reviewer(s statefs.Server, p *statefs.Policy) author.Reviewer {
-	v := author.Reviewer{Known: catalog.Load(in.dir, s), Allows: p.Permissions[s.ID]}
-	for _, name := range []string{".", "config.json"} {
-		v.Private = append(v.Private, author.PrivateFile{Path: in.dir.Path(name), What: "holm's state directory (" + in.dir.Path(".") + ")"})
-	}
-	for _, c := range clients.All() {
-		for _, file := range c.Files {
-			if _, err := os.Stat(file); err == nil {
-				v.Private = append(v.Private, author.PrivateFile{Path: file, What: "a client's config file, which can hold an access key (" + file + ")"})
-			}
-		}
-	}
-	return v
-}
-
 // changePolicy edits the policy of the command's AGENT on its SERVER, and once
 // that is saved prints the lines that edit returns.
 func (in *invocation) changePolicy(edit func(statefs.Server, holder) (done []string, err error)) error {
@@ -230,31 +191,4 @@ func (in *invocation) changePolicy(edit func(statefs.Server, holder) (done []str
 		}
 		return nil
 	})
-}
-
-func (in *invocation) readParties() (statefs.Server, holder, error) {
-	config, err := in.config()
-	if err != nil {
-		return statefs.Server{}, holder{}, err
-	}
-	return in.parties(config)
-}
-
-// parties finds the command's AGENT, with its policy, and its SERVER.
-func (in *invocation) parties(config *statefs.Config) (s statefs.Server, h holder, err error) {
-	if h, err = in.holder(config); err == nil {
-		s, err = findServer(config, in.Operands[1])
-	}
-	return s, h, err
-}
-
-// holder finds the command's AGENT, with its policy.
-func (in *invocation) holder(config *statefs.Config) (h holder, err error) {
-	if h.agent, err = findAgent(config, in.Operands[0]); err != nil {
-		return h, err
-	}
-	if h.policy, err = in.dir.Policy(h.agent.ID); err != nil {
-		return h, mustMend(err)
-	}
-	return h, nil
 }

@@ -1,25 +1,26 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/steerholm/holm/cli/internal/flags"
 	"github.com/steerholm/holm/cli/internal/nearest"
 )
 
-func printOverview(wanted func(*command) bool) {
+// printOverview lists the commands whose names have a prefix.
+func printOverview(prefix string) {
 	fmt.Println("holm stands between AI agents and MCP servers. An agent can do only what you grant it.")
 	for _, g := range groups() {
 		var rows [][]string
 		for _, c := range g.commands {
-			if wanted(c) {
-				rows = append(rows, []string{fmt.Sprintf("  %-27s", c.name+" "+c.operands), c.summary})
+			if strings.HasPrefix(c.name, prefix) {
+				rows = append(rows, []string{fmt.Sprintf("%-27s", c.name+" "+c.operands), c.summary})
 			}
 		}
-		if rows != nil {
-			printf("\n%s:\n", g.title)
-			printTable(rows)
-		}
+		printSection(g.title, rows)
 	}
 	fmt.Print(`
 Example:
@@ -37,7 +38,6 @@ func (c *command) printHelp() {
 	if c.details != "" {
 		fmt.Println(c.details)
 	}
-	fmt.Println("\nFlags:")
 	var rows [][]string
 	for _, f := range c.allFlags() {
 		name, help := strings.TrimSpace(f.String()+" "+f.Value), f.Help
@@ -47,9 +47,9 @@ func (c *command) printHelp() {
 		if f.Repeat {
 			help += " (repeatable)"
 		}
-		rows = append(rows, []string{"  " + name, help})
+		rows = append(rows, []string{name, help})
 	}
-	printTable(rows)
+	printSection("Flags", rows)
 	fmt.Printf("\nExample:\n  %s\n", strings.ReplaceAll(c.example, "\n", "\n  "))
 }
 
@@ -64,4 +64,80 @@ func didYouMean(typed string, choices []string) string {
 		return fmt.Sprintf("did you mean %q? Otherwise ", choice)
 	}
 	return ""
+}
+
+// misuse is a usage error with the command's example for a hint.
+func (in *invocation) misuse(format string, args ...any) error {
+	return usagef(format, args...).withHint("for example: %s", in.command.firstExample())
+}
+
+func (c *command) flagNames() (names []string) {
+	for _, f := range c.allFlags() {
+		names = append(names, f.String())
+	}
+	return names
+}
+
+func (c *command) explainFlags(err error) error {
+	var guess string
+	if unknown, ok := errors.AsType[*flags.UnknownError](err); ok {
+		guess = didYouMean(unknown.Flag, c.flagNames())
+	}
+	return usagef("%v", err).withHint("%ssee: holm %s --help", guess, c.name)
+}
+
+// checkOperands never quotes a stray word: it may be the rest of a secret that lost its quotes.
+func (in *invocation) checkOperands() error {
+	c := in.command
+	mandatory, _, _ := strings.Cut(c.operands, "[")
+	required, most := strings.Fields(mandatory), len(strings.Fields(c.operands))
+	switch given := len(in.Operands); {
+	case given < len(required):
+		return in.misuse("%s needs %s", c.name, strings.Join(required[given:], " and "))
+	case given <= most || strings.Contains(c.operands, "..."):
+		return nil
+	case most == 0:
+		guess := didYouMean(c.name+" "+in.Operands[0], commandNames(c.name+" "))
+		return usagef("%s takes only flags", c.name).withHint("%ssee: holm %s --help", guess, c.name)
+	default:
+		return usagef("%s takes only %s, and got %d more", c.name, c.operands, given-most).
+			withHint("quote a value that holds spaces or wildcards, as in: %s", c.firstExample())
+	}
+}
+
+func commandNames(prefix string) (names []string) {
+	for _, c := range commands() {
+		if strings.HasPrefix(c.name, prefix) {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}
+
+// noCommand answers a command line that names none, or half of one.
+func noCommand(args []string) error {
+	words := beforeFlags(args) // what follows a flag may be its value, and secret
+	wantsHelp := len(args) == 0 || slices.Contains(args, "--help") || slices.Contains(args, "-h")
+	if len(words) == 0 && wantsHelp {
+		printOverview("")
+		return nil
+	}
+	if len(words) == 0 {
+		return usagef("no command was given").withHint("see: holm --help")
+	}
+	verb, typed := words[0], strings.Join(words[:min(2, len(words))], " ")
+	choices, guess := commandNames(verb+" "), didYouMean(typed, commandNames(""))
+	use := "use holm " + strings.Join(choices, " or holm ")
+	switch {
+	case choices == nil && guess == "":
+		return usagef("unknown command %q", verb).withHint("%ssee: holm --help", didYouMean(verb, commandNames("")))
+	case choices == nil:
+		return usagef("unknown command %q", typed).withHint("%ssee: holm --help", guess)
+	case len(words) > 1:
+		return usagef("unknown command %q", typed).withHint("%s%s", guess, use)
+	case !wantsHelp:
+		return usagef("%s needs a second word", verb).withHint("%s", use)
+	}
+	printOverview(verb + " ")
+	return nil
 }

@@ -119,39 +119,36 @@ var logConfig = &command{
 	summary: "show how much of the log is kept",
 	flags:   []flags.Flag{jsonFlag},
 	example: "holm log config",
-	run: func(in *invocation) error {
-		config, err := in.config()
-		if err != nil {
-			return err
-		}
-		return in.printRetention(config.Audit)
-	},
+	run:     reading((*invocation).showRetention),
 }
 
-func (in *invocation) printRetention(r statefs.Retention) error {
+// A retention is the result of log config.
+type retention struct {
+	statefs.Retention
+	StateDir string `json:"state_dir"`
+	Files    int    `json:"files"`
+	Bytes    int64  `json:"bytes"`
+}
+
+func (in *invocation) showRetention(config *statefs.Config) error {
 	files, size, err := audit.Usage(in.dir)
 	if err != nil {
 		return err
 	}
-	if in.Has("json") {
-		return printJSON(struct {
-			statefs.Retention
-			Directory string `json:"directory"`
-			Files     int    `json:"files"`
-			Bytes     int64  `json:"bytes"`
-		}{r, in.dir.Path("."), files, size})
-	}
+	return in.show(retention{config.Audit, in.dir.Path("."), files, size})
+}
+
+func (r retention) print() {
 	age := "no limit"
 	if r.MaxAgeDays > 0 {
 		age = count(r.MaxAgeDays, "day")
 	}
 	printTable([][]string{
-		{"Directory:", in.dir.Path(".")},
+		{"Directory:", r.StateDir},
 		{"Max files:", fmt.Sprintf("%d, of 10 MB each", r.MaxFiles)},
 		{"Max age:", age},
-		{"In use:", fmt.Sprintf("%s, %.1f MB", count(files, "file"), float64(size)/1e6)},
+		{"In use:", fmt.Sprintf("%s, %.1f MB", count(r.Files, "file"), float64(r.Bytes)/1e6)},
 	})
-	return nil
 }
 
 var logSet = &command{
@@ -159,21 +156,19 @@ var logSet = &command{
 	summary: "say how much of the log is kept",
 	flags:   []flags.Flag{maxFilesFlag, maxAgeFlag},
 	example: "holm log set --max-files 20 --max-age-days 90",
-	run: func(in *invocation) error {
-		if !in.Has(maxFilesFlag.Name) && !in.Has(maxAgeFlag.Name) {
-			return usagef("log set needs %v or %v", maxFilesFlag, maxAgeFlag).withHint("for example: %s", in.command.firstExample())
+	run: changing(func(in *invocation, config *statefs.Config) error {
+		if !in.hasAny(maxFilesFlag, maxAgeFlag) {
+			return in.misuse("log set needs %v or %v", maxFilesFlag, maxAgeFlag)
 		}
-		return in.change(func(config *statefs.Config) error {
-			files, filesErr := in.number(maxFilesFlag, 1, 100_000, config.Audit.MaxFiles)
-			days, daysErr := in.number(maxAgeFlag, 0, 100_000, config.Audit.MaxAgeDays)
-			if err := cmp.Or(filesErr, daysErr); err != nil {
-				return err
-			}
-			config.Audit = statefs.Retention{MaxFiles: files, MaxAgeDays: days}
-			if err := in.dir.SaveConfig(config); err != nil {
-				return err
-			}
-			return in.printRetention(config.Audit)
-		})
-	},
+		files, filesErr := in.number(maxFilesFlag, 1, 100_000, config.Audit.MaxFiles)
+		days, daysErr := in.number(maxAgeFlag, 0, 100_000, config.Audit.MaxAgeDays)
+		if err := cmp.Or(filesErr, daysErr); err != nil {
+			return err
+		}
+		config.Audit = statefs.Retention{MaxFiles: files, MaxAgeDays: days}
+		if err := in.dir.SaveConfig(config); err != nil {
+			return err
+		}
+		return in.showRetention(config)
+	}),
 }

@@ -100,12 +100,13 @@ func printJSON[T any](value T) error {
 	return printJSONText(bytes.TrimSpace(out.Bytes()))
 }
 
-func printJSONLine[T any](value T) error {
-	line, err := json.Marshal(value)
-	if err != nil {
-		return err
+// show prints a result as text, or with --json as that.
+func (in *invocation) show(result interface{ print() }) error {
+	if in.Has(jsonFlag.Name) {
+		return printJSON(result)
 	}
-	return printJSONText(line)
+	result.print()
+	return nil
 }
 
 // printJSONText escapes, rather than strips, what could act on a terminal, so that nothing is lost.

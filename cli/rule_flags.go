@@ -23,10 +23,6 @@ var (
 	forFlag       = flags.Flag{Name: "for", Value: "DURATION", Help: "end the rule after 30m, 2h, 7d and so on"}
 )
 
-func (in *invocation) hasAny(of ...flags.Flag) bool {
-	return slices.ContainsFunc(of, func(f flags.Flag) bool { return in.Has(f.Name) })
-}
-
 // rules returns a rule for each pattern on the command line, or else one for all tools.
 func (in *invocation) rules() (rules []statefs.Rule, err error) {
 	base, err := in.controls()

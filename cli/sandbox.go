@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -23,7 +24,7 @@ func (in *invocation) applySandbox(s *statefs.Server) error {
 	switch {
 	case in.Has("no-sandbox") && in.hasAny(sandboxFlags...):
 		return usagef("give --no-sandbox without --sandbox, --read and --write")
-	case in.Has("no-sandbox") || s.Type == statefs.HTTP && !in.hasAny(sandboxFlags...):
+	case in.Has("no-sandbox"):
 		s.Sandbox = nil
 		return nil
 	case !in.hasAny(sandboxFlags...):
@@ -38,16 +39,18 @@ func (in *invocation) applySandbox(s *statefs.Server) error {
 	if err := in.open(); err != nil {
 		return err
 	}
-	box := withoutPath(s.Sandbox, "")
+	s.Sandbox = cmp.Or(s.Sandbox, new(statefs.Sandbox))
+	box := s.Sandbox
 	for i, path := range slices.Concat(in.All("read"), in.All("write")) {
-		real, err := realPath(path)
-		if err != nil {
+		absolute, _ := absolutePath(path)
+		real, err := filepath.EvalSymlinks(absolute)
+		if err != nil || path == "" || absolute == "" {
 			return failf("the sandbox cannot be given %s: there is no such file or folder", quote(path))
 		}
 		if err := (&proc.Sandbox{Never: in.dir.Path(".")}).Check(real); err != nil {
 			return failf("%v", err).withHint("name the folders that the server needs")
 		}
-		if box = withoutPath(box, real); i < len(in.All("read")) {
+		if dropPath(box, real); i < len(in.All("read")) {
 			box.Read = append(box.Read, real)
 		} else {
 			box.Write = append(box.Write, real)
@@ -56,25 +59,15 @@ func (in *invocation) applySandbox(s *statefs.Server) error {
 	if err := (&proc.Sandbox{Read: box.Read, Write: box.Write}).CheckReadOnly(); err != nil {
 		return failf("%v", err).withHint("give --write only for the folders beside it")
 	}
-	s.Sandbox = box
 	return nil
 }
 
-// withoutPath returns a copy of a sandbox, which may be nil, that lacks a path.
-func withoutPath(box *statefs.Sandbox, path string) *statefs.Sandbox {
-	if box == nil {
-		return new(statefs.Sandbox)
-	}
+// dropPath takes a path from a sandbox, and reports whether it was there.
+func dropPath(box *statefs.Sandbox, path string) bool {
+	had := len(box.Read) + len(box.Write)
 	is := func(other string) bool { return other == path }
-	return &statefs.Sandbox{Read: slices.DeleteFunc(slices.Clone(box.Read), is), Write: slices.DeleteFunc(slices.Clone(box.Write), is)}
-}
-
-func realPath(path string) (string, error) {
-	absolute, err := absolutePath(path)
-	if err != nil || path == "" {
-		return "", os.ErrNotExist
-	}
-	return filepath.EvalSymlinks(absolute)
+	box.Read, box.Write = slices.DeleteFunc(box.Read, is), slices.DeleteFunc(box.Write, is)
+	return len(box.Read)+len(box.Write) < had
 }
 
 func describeSandbox(box *statefs.Sandbox) string {

@@ -20,12 +20,12 @@ var addServer = &command{
 holm add server db --command "uvx postgres-mcp" --env DATABASE_URI
 holm add server remote-api --url http://localhost:8000/mcp`,
 	run: func(in *invocation) error {
-		s := statefs.Server{Name: in.Operands[0], ID: statefs.NewServerID(), Env: map[string]string{}}
+		s := statefs.Server{Name: in.Operands[0], ID: statefs.NewServerID()}
 		if err := checkNewName("a server", s.Name); err != nil {
 			return err
 		}
 		if !in.Has("command") && !in.Has("url") {
-			return usagef("add server needs --command or --url").withHint("for example: %s", in.command.firstExample())
+			return in.misuse("add server needs --command or --url")
 		}
 		if err := in.applyServerFlags(&s); err != nil {
 			return err
@@ -57,23 +57,23 @@ var modifyServer = &command{
 		flags.Flag{Name: "unset", Value: "NAME", Repeat: true, Help: "remove a variable, a header or one of the sandbox's paths"},
 	),
 	example: `holm modify server db --env LOG_LEVEL=debug --unset OLD_TOKEN`,
-	run: func(in *invocation) error {
-		if !in.hasAny(in.command.flags...) {
-			return usagef("modify server needs a flag that says what to change").withHint("see: holm modify server --help")
-		}
-		return in.change(in.modifyServer)
-	},
+	run:     changing((*invocation).modifyServer),
 }
 
 func (in *invocation) modifyServer(config *statefs.Config) error {
+	if !in.hasAny(in.command.flags...) {
+		return usagef("modify server needs a flag that says what to change").withHint("see: holm modify server --help")
+	}
 	s, err := findServer(config, in.Operands[0])
 	if err != nil {
 		return err
 	}
-	before := s
-	if err := unset(&s, in.All("unset")); err != nil {
-		return err
+	for _, name := range in.All("unset") {
+		if err := unset(s, name); err != nil {
+			return err
+		}
 	}
+	before := s
 	if err := in.applyServerFlags(&s); err != nil {
 		return err
 	}
@@ -82,7 +82,13 @@ func (in *invocation) modifyServer(config *statefs.Config) error {
 		return err
 	}
 	printf("Modified server %s (%s).\n", s.Name, s.ID)
-	if names := agentNames(in.holders(config, s)); names != nil {
+	var names []string
+	for _, h := range in.policies(config) {
+		if len(h.policy.Permissions[s.ID]) > 0 {
+			names = append(names, h.agent.Name)
+		}
+	}
+	if names != nil {
 		printf("The grants of these agents carry over: %s\n", strings.Join(names, ", "))
 	}
 	if before.Type != s.Type {
@@ -99,7 +105,7 @@ var removeServer = &command{
 	name: "remove server", operands: "NAME",
 	summary: "remove a server, and every grant on it",
 	example: "holm remove server git",
-	run:     func(in *invocation) error { return in.change(in.removeServer) },
+	run:     changing((*invocation).removeServer),
 }
 
 // removeServer revokes first, so that running it again finishes an interrupted removal.

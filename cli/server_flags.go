@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/steerholm/holm/cli/internal/flags"
-	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/statefs"
 	"github.com/steerholm/holm/svc/proc"
 )
@@ -34,6 +33,8 @@ func (in *invocation) applyServerFlags(s *statefs.Server) error {
 		return err
 	}
 	switch {
+	case in.Has("pin") && in.Has("no-pin"):
+		return usagef("give --pin or --no-pin, not both")
 	case s.Type == statefs.HTTP && (in.Has("env") || in.Has("cwd")):
 		return usagef("--env and --cwd are for a server with a --command").withHint("pass credentials to a URL with --header")
 	case s.Type == statefs.Stdio && in.Has("header"):
@@ -54,10 +55,15 @@ func (in *invocation) applyServerFlags(s *statefs.Server) error {
 		return usagef("--protocol must be auto, legacy or modern")
 	}
 	s.Pin = (s.Pin || in.Has("pin")) && !in.Has("no-pin")
-	var envErr, headerErr error
+	var cwdErr, envErr, headerErr error
+	if in.Get("cwd") != "" {
+		s.Cwd, cwdErr = existingDir("--cwd", in.Get("cwd"))
+	} else if in.Has("cwd") {
+		s.Cwd = ""
+	}
 	s.Env, envErr = merge(s.Env, in.All("env"), parseEnv)
 	s.Headers, headerErr = merge(s.Headers, in.All("header"), parseHeader)
-	return cmp.Or(envErr, headerErr, in.applyCwd(s), in.applySandbox(s))
+	return cmp.Or(envErr, headerErr, cwdErr, in.applySandbox(s))
 }
 
 // applyTarget sets the command or URL, and drops the other transport's settings.
@@ -79,7 +85,7 @@ func (in *invocation) applyTarget(s *statefs.Server) error {
 			warnf("the server's headers will now be sent to %s; remove one with --unset NAME", origin(in.Get("url")))
 		}
 		s.Type, s.URL = statefs.HTTP, in.Get("url")
-		s.Command, s.Path, s.Cwd, s.Env = "", "", "", nil
+		s.Command, s.Path, s.Cwd, s.Env, s.Sandbox = "", "", "", nil, nil
 	}
 	return nil
 }
@@ -100,6 +106,9 @@ func transportSettings(s statefs.Server) string {
 	} else if s.Cwd != "" {
 		names = append(names, "--cwd")
 	}
+	if s.Sandbox != nil {
+		names = append(names, "--sandbox")
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		names = append(names, "--env "+name)
 	}
@@ -107,16 +116,6 @@ func transportSettings(s statefs.Server) string {
 		names = append(names, "--header "+name)
 	}
 	return strings.Join(names, ", ")
-}
-
-func (in *invocation) applyCwd(s *statefs.Server) (err error) {
-	if !in.Has("cwd") {
-		return nil
-	}
-	if s.Cwd = in.Get("cwd"); s.Cwd != "" {
-		s.Cwd, err = existingDir("--cwd", s.Cwd)
-	}
-	return err
 }
 
 // existingDir returns the absolute path of a directory that a flag names.
@@ -183,65 +182,14 @@ func parseHeader(word string) (name, value string, err error) {
 	return textproto.CanonicalMIMEHeaderKey(name), value, nil
 }
 
-func unset(s *statefs.Server, names []string) error {
-	s.Env, s.Headers = maps.Clone(s.Env), maps.Clone(s.Headers)
-	for _, name := range names {
-		if path, _ := absolutePath(name); s.Sandbox != nil && slices.Contains(slices.Concat(s.Sandbox.Read, s.Sandbox.Write), path) {
-			s.Sandbox = withoutPath(s.Sandbox, path)
-			continue
-		}
-		had := len(s.Env) + len(s.Headers)
-		delete(s.Env, name)
-		maps.DeleteFunc(s.Headers, func(header, _ string) bool { return strings.EqualFold(header, name) })
-		if name, _, _ = strings.Cut(name, "="); len(s.Env)+len(s.Headers) == had {
-			return failf("server %s has no variable or header named %q", s.Name, name).withHint("see them with: holm show server %s", quote(s.Name))
-		}
+// unset removes a variable or a header, or else one of the sandbox's paths.
+func unset(s statefs.Server, name string) error {
+	had := len(s.Env) + len(s.Headers)
+	delete(s.Env, name)
+	maps.DeleteFunc(s.Headers, func(header, _ string) bool { return strings.EqualFold(header, name) })
+	if path, _ := absolutePath(name); len(s.Env)+len(s.Headers) < had || s.Sandbox != nil && dropPath(s.Sandbox, path) {
+		return nil
 	}
-	return nil
-}
-
-// warnAboutServer points out what will probably not work as the owner expects.
-func warnAboutServer(s statefs.Server) {
-	if s.Type == statefs.HTTP {
-		u, err := url.Parse(s.URL)
-		if err == nil && u.Scheme == "http" && !mcpproxy.IsLoopback(u.Hostname()) && (len(s.Headers) > 0 || s.Target() != s.URL) {
-			warnf("credentials will cross the network unencrypted, over plain http to %s; use https", u.Host)
-		}
-		return
-	}
-	words, err := proc.Split(s.Command)
-	if err != nil {
-		return
-	}
-	spec := proc.Spec{Path: s.Path, Dir: s.Cwd, Env: s.Env}
-	if _, err := spec.Find(words[0]); err != nil {
-		warnf("%s, so the server cannot start yet", s.Mask(err.Error()))
-	}
-	if i := slices.IndexFunc(words, isShellSyntax); i >= 0 {
-		warnf("no shell runs the command, so %q is passed on as it is", s.Mask(words[i]))
-	}
-	here, _ := os.Getwd()
-	for i, word := range words {
-		if s.Cwd == "" && here != spec.WorkDir() && isRelativePath(word, i == 0) {
-			warnf("%q is a relative path, and the server runs in %s; give the full path, or add --cwd %s", s.Mask(word), spec.WorkDir(), quote(here))
-			break
-		}
-	}
-}
-
-func isShellSyntax(word string) bool {
-	return slices.Contains([]string{"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}, word) || strings.HasPrefix(word, "$")
-}
-
-// isRelativePath guesses from a word's form, or else from a file of that name being here.
-func isRelativePath(word string, program bool) bool {
-	if strings.HasPrefix(word, "-") {
-		_, word, _ = strings.Cut(word, "=")
-	}
-	first, _, nested := strings.Cut(filepath.ToSlash(word), "/")
-	if word == "" || filepath.IsAbs(word) || program && !nested {
-		return false
-	}
-	_, err := os.Stat(word)
-	return first == "." || first == ".." || program || err == nil
+	name, _, _ = strings.Cut(name, "=") // a value may be secret
+	return failf("server %s has no variable, header or sandbox path named %q", s.Name, name).withHint("see them with: holm show server %s", quote(s.Name))
 }

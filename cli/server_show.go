@@ -121,7 +121,7 @@ var listServers = &command{
 type serverDetails struct {
 	serverSummary
 	Cwd        string            `json:"cwd,omitempty"`
-	Sandbox    *statefs.Sandbox  `json:"sandbox"`
+	Sandbox    *statefs.Sandbox  `json:"sandbox"` // null if it has none
 	Env        map[string]string `json:"env"`
 	Headers    map[string]string `json:"headers"`
 	Timeout    string            `json:"timeout"`
@@ -132,7 +132,7 @@ type serverDetails struct {
 	Tools      []offer           `json:"tools"`
 	Prompts    []offer           `json:"prompts"`
 	Resources  []offer           `json:"resources"`
-	Agents     []access          `json:"agents"`
+	Access     []access          `json:"access"`
 }
 
 // An offer is a tool, a prompt, or a resource or its template.
@@ -156,33 +156,27 @@ var showServer = &command{
 		if err != nil {
 			return err
 		}
-		details := in.serverDetails(config, s, liveStatus(daemon, s))
-		if in.Has("json") {
-			return printJSON(details)
+		live, known := liveStatus(daemon, s), catalog.Load(in.dir, s)
+		d := serverDetails{
+			serverSummary: in.summarize(s, live, known),
+			Cwd:           s.Cwd,
+			Sandbox:       s.Sandbox,
+			Env:           masked(s.Env),
+			Headers:       masked(s.Headers),
+			Timeout:       cmp.Or(s.Timeout, "10m"),
+			Protocol:      cmp.Or(string(s.Protocol), "auto"),
+			Revision:      live.Revision,
+			NotRelayed:    orEmpty(live.NotRelayed),
+			Tools:         offers(s, in.asTrusted(s, known), catalog.Tools),
+			Prompts:       offers(s, known, catalog.Prompts),
+			Resources:     offers(s, known, catalog.Resources, catalog.Templates),
+			Access:        accessBetween(in.policies(config), s),
 		}
-		details.print()
-		return nil
+		if d.Error != "" {
+			d.Stderr = live.Stderr
+		}
+		return in.show(d)
 	},
-}
-
-func (in *invocation) serverDetails(config *statefs.Config, s statefs.Server, live control.ServerStatus) serverDetails {
-	known := catalog.Load(in.dir, s)
-	d := serverDetails{
-		serverSummary: in.summarize(s, live, known), Cwd: s.Cwd, Sandbox: s.Sandbox, Env: masked(s.Env), Headers: masked(s.Headers),
-		Timeout: cmp.Or(s.Timeout, "10m"), Protocol: cmp.Or(string(s.Protocol), "auto"), Revision: live.Revision,
-		NotRelayed: orEmpty(live.NotRelayed), Agents: []access{},
-		Tools: offers(s, catalog.LoadTrusted(in.dir, s), catalog.Tools), Prompts: offers(s, known, catalog.Prompts),
-		Resources: offers(s, known, catalog.Resources, catalog.Templates),
-	}
-	if d.Error != "" {
-		d.Stderr = live.Stderr
-	}
-	for _, h := range in.policies(config) {
-		if rules, has := accessTo(h.policy, s.ID, h.agent.Name, h.agent.ID); has {
-			d.Agents = append(d.Agents, rules)
-		}
-	}
-	return d
 }
 
 func masked(values map[string]string) map[string]string {
@@ -221,7 +215,8 @@ func (d serverDetails) print() {
 	rows := [][]string{
 		{"Name:", d.Name}, {"Id:", d.ID}, {"Type:", string(d.Type)}, {"Command:", d.Command}, {"URL:", d.URL},
 		{"Directory:", d.Cwd}, {"Env:", pairs(d.Env, "=")}, {"Headers:", pairs(d.Headers, ": ")},
-		{"Sandbox:", describeSandbox(d.Sandbox)}, {"Timeout:", d.Timeout}, {"Protocol:", protocol}, {"Pinned:", map[bool]string{true: "yes"}[d.Pin]}, {"State:", state}, {"Why:", d.Error},
+		{"Sandbox:", describeSandbox(d.Sandbox)}, {"Timeout:", d.Timeout}, {"Protocol:", protocol},
+		{"Pinned:", map[bool]string{true: "yes"}[d.Pin]}, {"State:", state}, {"Why:", d.Error},
 	}
 	printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 	printLoginsNeeded(d.serverSummary)
@@ -231,7 +226,7 @@ func (d serverDetails) print() {
 	printOffers("Prompts", d.Prompts)
 	printOffers("Resources", d.Resources)
 	printSection("Not relayed", oneColumn(d.NotRelayed))
-	printAccess("Agents with access", d.Agents)
+	printAccess("Agents with access", d.Access, func(a access) string { return a.Agent })
 }
 
 func pairs(values map[string]string, between string) string {

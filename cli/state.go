@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -55,6 +56,23 @@ func (in *invocation) change(edit func(*statefs.Config) error) error {
 	}
 	in.changed = true
 	return edit(config)
+}
+
+// reading and changing make a command's run from a function that needs the config.
+func reading(run func(*invocation, *statefs.Config) error) func(*invocation) error {
+	return func(in *invocation) error {
+		config, err := in.config()
+		if err != nil {
+			return err
+		}
+		return run(in, config)
+	}
+}
+
+func changing(edit func(*invocation, *statefs.Config) error) func(*invocation) error {
+	return func(in *invocation) error {
+		return in.change(func(config *statefs.Config) error { return edit(in, config) })
+	}
 }
 
 // finish makes a running daemon take up a change before the command returns.
@@ -152,14 +170,21 @@ func (in *invocation) policies(config *statefs.Config) (all []holder) {
 	return all
 }
 
-// holders returns the agents that hold a grant on a server.
-func (in *invocation) holders(config *statefs.Config, s statefs.Server) []holder {
-	return slices.DeleteFunc(in.policies(config), func(h holder) bool { return len(h.policy.Permissions[s.ID]) == 0 })
+// holder finds the command's AGENT, with its policy.
+func (in *invocation) holder(config *statefs.Config) (h holder, err error) {
+	if h.agent, err = findAgent(config, in.Operands[0]); err != nil {
+		return h, err
+	}
+	if h.policy, err = in.dir.Policy(h.agent.ID); err != nil {
+		return h, mustMend(fmt.Errorf("agent %s is denied everything: %w", h.agent.Name, err))
+	}
+	return h, nil
 }
 
-func agentNames(holders []holder) (names []string) {
-	for _, h := range holders {
-		names = append(names, h.agent.Name)
+// parties finds the command's AGENT, with its policy, and its SERVER.
+func (in *invocation) parties(config *statefs.Config) (s statefs.Server, h holder, err error) {
+	if h, err = in.holder(config); err == nil {
+		s, err = findServer(config, in.Operands[1])
 	}
-	return names
+	return s, h, err
 }

@@ -29,7 +29,7 @@ var suggest = &command{
 		yesFlag, jsonFlag,
 	},
 	example: "holm suggest my-agent --since 7d",
-	run:     (*invocation).suggest,
+	run:     reading((*invocation).suggest),
 }
 
 // A proposal is a suggestion as --json shows it.
@@ -37,16 +37,18 @@ type proposal struct {
 	Agent    string       `json:"agent"`
 	Calls    int          `json:"allowed_calls"`
 	Commands []string     `json:"commands"`
-	Grants   []access     `json:"grants"`
+	Access   []access     `json:"access"` // as it would be
 	GivenUp  []loss       `json:"given_up"`
 	Denied   []deniedCall `json:"denied_calls"`
+
+	policy statefs.Policy
 }
 
 // A loss is what an agent can do on a server today, and could not under a proposal.
 type loss struct {
 	Server string         `json:"server"`
-	Rules  []statefs.Rule `json:"rules"` // that are narrowed or dropped
-	Tools  []string       `json:"tools"` // that are no longer listed
+	Rules  []statefs.Rule `json:"permissions"` // that are narrowed or dropped
+	Tools  []string       `json:"tools"`       // that are no longer listed
 }
 
 type deniedCall struct {
@@ -56,7 +58,7 @@ type deniedCall struct {
 	Count  int    `json:"count"`
 }
 
-func (in *invocation) suggest() error {
+func (in *invocation) suggest(config *statefs.Config) error {
 	var since time.Time
 	if in.Has("since") {
 		d, err := statefs.ParseDuration(in.Get("since"))
@@ -65,19 +67,13 @@ func (in *invocation) suggest() error {
 		}
 		since = time.Now().Add(-d)
 	}
-	config, err := in.config()
-	if err != nil {
-		return err
-	}
 	h, err := in.holder(config)
 	if err != nil {
 		return err
 	}
 	p, err := in.propose(config, h, since)
-	if err == nil && in.Has("json") {
-		err = printJSON(p)
-	} else if err == nil {
-		p.print()
+	if err == nil {
+		err = in.show(p)
 	}
 	switch {
 	case err != nil || !in.Has("apply"):
@@ -100,11 +96,7 @@ func (in *invocation) apply(p proposal, h holder) error {
 	if !reflect.DeepEqual(now, h.policy) {
 		return failf("the policy of %s has changed meanwhile, so it was left alone", h.agent.Name).withHint("run the command again")
 	}
-	now.Permissions = statefs.Rules{}
-	for _, g := range p.Grants {
-		now.Permissions[g.ID] = g.Rules
-	}
-	if err := in.dir.SavePolicy(now); err != nil {
+	if err := in.dir.SavePolicy(&p.policy); err != nil {
 		return err
 	}
 	in.effects = p.Commands
@@ -114,10 +106,12 @@ func (in *invocation) apply(p proposal, h holder) error {
 
 // propose reads the log twice, rather than hold it in memory.
 func (in *invocation) propose(config *statefs.Config, h holder, since time.Time) (proposal, error) {
-	p, now := proposal{Agent: h.agent.Name, Commands: []string{}, Grants: []access{}, GivenUp: []loss{}}, time.Now()
+	now := time.Now()
+	p := proposal{Agent: h.agent.Name, Commands: []string{}, GivenUp: []loss{}, policy: *h.policy}
+	p.policy.Permissions = statefs.Rules{}
 	histories, denied := map[string]*author.History{}, denials{}
 	for _, s := range config.Servers {
-		if len(h.policy.Permissions[s.ID]) > 0 {
+		if slices.ContainsFunc(h.policy.Permissions[s.ID], func(r statefs.Rule) bool { return !r.Expired(now) }) {
 			histories[s.ID] = author.NewHistory(h.policy, s, now)
 		}
 	}
@@ -137,15 +131,24 @@ func (in *invocation) propose(config *statefs.Config, h holder, since time.Time)
 		})
 	}
 	for _, s := range config.SortedServers() {
-		if histories[s.ID] != nil {
-			rules, givenUp := histories[s.ID].Suggest()
-			p.add(s, rules, now)
-			if len(givenUp) > 0 {
-				p.GivenUp = append(p.GivenUp, loss{s.Name, givenUp, lostTools(catalog.Load(in.dir, s), s, h.policy, rules)})
-			}
+		if histories[s.ID] == nil {
+			continue
+		}
+		rules, givenUp := histories[s.ID].Suggest()
+		if p.Commands = append(p.Commands, grantCommands(h.agent, s, rules, now)...); len(rules) > 0 {
+			p.policy.Permissions[s.ID] = rules
+		}
+		if len(givenUp) > 0 {
+			known := catalog.Load(in.dir, s)
+			before, after := visibleTools(policy.Compile(h.policy, now), s, known), visibleTools(policy.Compile(&p.policy, now), s, known)
+			lost := slices.DeleteFunc(before, func(tool string) bool {
+				_, kept := slices.BinarySearch(after, tool)
+				return kept
+			})
+			p.GivenUp = append(p.GivenUp, loss{s.Name, givenUp, orEmpty(lost)})
 		}
 	}
-	p.Denied = denied.sorted()
+	p.Access, p.Denied = accessBetween([]holder{{h.agent, &p.policy}}, config.SortedServers()...), denied.sorted()
 	return p, err
 }
 
@@ -172,34 +175,17 @@ func (d denials) sorted() []deniedCall {
 	return calls
 }
 
-func (p *proposal) add(s statefs.Server, rules []statefs.Rule, now time.Time) {
-	if len(rules) > 0 {
-		p.Grants = append(p.Grants, access{Name: s.Name, ID: s.ID, Rules: rules})
-	}
-	parties := quote(p.Agent) + " " + quote(s.Name)
+// grantCommands returns the commands that replace an agent's grants on a server with these rules.
+func grantCommands(a statefs.Agent, s statefs.Server, rules []statefs.Rule, now time.Time) []string {
+	parties := quote(a.Name) + " " + quote(s.Name)
 	if !author.Typable(rules, mcpproxy.Resolver(s)) {
-		p.Commands = append(p.Commands, "# No command spells the rules for "+parties+". See them with --json, and set them with --apply.")
-		return
+		return []string{"# No command spells the rules for " + parties + ". See them with --json, and set them with --apply."}
 	}
-	p.Commands = append(p.Commands, "holm revoke "+parties)
+	commands := []string{"holm revoke " + parties}
 	for _, r := range rules {
-		p.Commands = append(p.Commands, "holm grant "+parties+" "+author.Flags(r, now))
+		commands = append(commands, "holm grant "+parties+" "+author.Flags(r, now))
 	}
-}
-
-func lostTools(known *catalog.Catalog, s statefs.Server, today *statefs.Policy, rules []statefs.Rule) []string {
-	lost := []string{}
-	if known == nil {
-		return lost
-	}
-	before := policy.Compile(today, time.Now())
-	after := policy.Compile(&statefs.Policy{Permissions: statefs.Rules{s.ID: rules}}, time.Now())
-	for _, tool := range known.Items[catalog.Tools] {
-		if before.Select(s.ID, statefs.KindTool, tool.Name).Visible() && !after.Select(s.ID, statefs.KindTool, tool.Name).Visible() {
-			lost = append(lost, tool.Name)
-		}
-	}
-	return lost
+	return commands
 }
 
 // print writes a shell script: all but the commands are comments. Agents' text

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"runtime"
 	"runtime/debug"
 
 	"github.com/steerholm/holm/cli/internal/flags"
@@ -27,7 +26,7 @@ var showVersion = &command{
 	example: "holm version",
 	run: func(in *invocation) error {
 		if in.Has("json") {
-			return printJSON(map[string]string{"version": version(), "os": runtime.GOOS, "arch": runtime.GOARCH})
+			return printJSON(map[string]string{"version": version()})
 		}
 		printf("holm %s\n", version())
 		return nil

@@ -122,7 +122,7 @@ func (f *footprint) narrow(r statefs.Rule, resolve policy.Resolver) (rules []sta
 // confine adds a folder to a rule's policies. It drops one of those only if the
 // folder is plainly inside it and behind no link, so the result never allows more.
 func confine(own []statefs.ArgPolicy, name, folder string, resolve policy.Resolver) []statefs.ArgPolicy {
-	p := statefs.ArgPolicy{Arg: name, Match: statefs.Glob, Pattern: Folder(folder)}
+	p := statefs.ArgPolicy{Arg: name, Match: statefs.Glob, Pattern: folderGlob(folder)}
 	if resolve != nil {
 		p.Resolved = policy.ResolvedPattern(p, resolve)
 	}

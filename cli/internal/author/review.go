@@ -3,6 +3,7 @@ package author
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,12 +22,9 @@ import (
 type Reviewer struct {
 	Known  *catalog.Catalog // nil if the server has never listed
 	Allows []statefs.Rule
-	// Private holds the files that no pattern should cover, and what each of them is.
-	Private []PrivateFile
+	// Private says, for the path of each file that holds a key or a secret, what it is.
+	Private map[string]string
 }
-
-// A PrivateFile is a file that holds a key or a secret.
-type PrivateFile struct{ Path, What string }
 
 // Review returns the warnings about some of the rules, each once.
 func (v Reviewer) Review(rules []statefs.Rule, deny bool) (warnings []string) {
@@ -197,14 +195,14 @@ func (v Reviewer) covered(p statefs.ArgPolicy) (covered []string) {
 	if !namesPath(p.Arg) && !isAbsolute(strings.TrimPrefix(p.Pattern, "^")) {
 		return nil
 	}
-	for _, file := range v.Private {
-		for _, path := range []string{filepath.ToSlash(file.Path), filepath.ToSlash(cmp.Or(realpath.Guess("", file.Path), file.Path))} {
-			if (reaches(p.Match, p.Pattern, path) || p.Resolved != "" && reaches(p.Match, p.Resolved, path)) && !slices.Contains(covered, file.What) {
-				covered = append(covered, file.What)
+	for _, file := range slices.Sorted(maps.Keys(v.Private)) {
+		for _, path := range []string{file, cmp.Or(realpath.Guess("", file), file)} {
+			if path = filepath.ToSlash(path); reaches(p.Match, p.Pattern, path) || p.Resolved != "" && reaches(p.Match, p.Resolved, path) {
+				covered = append(covered, v.Private[file])
 			}
 		}
 	}
-	return covered
+	return slices.Compact(covered)
 }
 
 func reaches(match statefs.MatchType, pattern, path string) bool {

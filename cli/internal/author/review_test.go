@@ -63,7 +63,7 @@ const fileTools = `
 	{"name":"fetch","inputSchema":{"properties":{"url":{}}},"annotations":{"readOnlyHint":true}}`
 
 func TestWarnings(t *testing.T) {
-	v := Reviewer{Known: new(catalog.Catalog), Private: []PrivateFile{{"/h/.state", "the state"}, {"/h/c/client.json", "a key"}}}
+	v := Reviewer{Known: new(catalog.Catalog), Private: map[string]string{"/h/.state": "the state", "/h/c/client.json": "a key"}}
 	v.Known.Items[catalog.Tools] = toolsOf(t, fileTools)
 	// The last rule is reviewed, as a deny rule after "deny". Each warning holds one of the texts.
 	for given, want := range map[string][]string{
@@ -121,8 +121,8 @@ func TestPrivateFileIsFoundBehindALink(t *testing.T) {
 		t.Skip("no links here")
 	}
 	r := rule("read_file path=x")
-	r.Policies[0].Pattern = Folder(filepath.Join(dir, "real"))
-	v := Reviewer{Private: []PrivateFile{{filepath.Join(dir, "link", "client.json"), "a key"}}}
+	r.Policies[0].Pattern = folderGlob(filepath.Join(dir, "real"))
+	v := Reviewer{Private: map[string]string{filepath.Join(dir, "link", "client.json"): "a key"}}
 	if got := v.Review([]statefs.Rule{r}, false); len(got) != 1 {
 		t.Error(got)
 	}

@@ -148,7 +148,7 @@ func (g generator) call() string {
 func (g generator) rule(controls string) statefs.Rule {
 	r := rule(g.pick("*", "*", "read", "write", "w*", "W*") + g.pick("", "", " path=", " path=", " source=") + controls)
 	for i := range r.Policies {
-		r.Policies[i].Pattern = g.pick(Folder(g.root+g.pick("/p", "/p/a", "/p/out", "/q")), "**/x")
+		r.Policies[i].Pattern = g.pick(folderGlob(g.root+g.pick("/p", "/p/a", "/p/out", "/q")), "**/x")
 	}
 	return PinLinks(r, realpath.Resolve)
 }
@@ -252,7 +252,7 @@ func BenchmarkSuggest(b *testing.B) {
 		}
 	})
 	today := document(rules("* path=x"), rules("* path=**/.env"))
-	today.Permissions[serverID][0].Policies[0].Pattern = Folder(root)
+	today.Permissions[serverID][0].Policies[0].Pattern = folderGlob(root)
 	for b.Loop() {
 		if got := suggestFor(b, dir, today, statefs.Server{Type: statefs.Stdio}); len(got) != 10 {
 			b.Fatal(got)

@@ -69,8 +69,8 @@ func pathsOf(tool *catalog.Item) (paths []catalog.Parameter, whole bool) {
 // isAbsolute also takes a Unix path on Windows, since a server may be elsewhere.
 func isAbsolute(path string) bool { return strings.HasPrefix(path, "/") || filepath.IsAbs(path) }
 
-// Folder returns the glob for a directory and all that is in it.
-func Folder(dir string) string {
+// folderGlob returns the glob for a directory and all that is in it.
+func folderGlob(dir string) string {
 	return glob.Quote(strings.TrimSuffix(filepath.ToSlash(dir), "/")) + "/**"
 }
 
@@ -80,30 +80,20 @@ type Scope struct {
 	ReadOnly bool
 }
 
-// An Omission is tools that got no rule, and why.
-type Omission struct {
-	Why   string
-	Tools []string
-}
-
 // Expand turns rules for patterns into a rule for each of today's tools that is
-// in scope. Tools that the server adds later get none.
-func (s Scope) Expand(rules []statefs.Rule, tools []*catalog.Item) (expanded []statefs.Rule, omitted []Omission) {
+// in scope. Tools that the server adds later get none. omitted holds the others, by reason.
+func (s Scope) Expand(rules []statefs.Rule, tools []*catalog.Item) (expanded []statefs.Rule, omitted map[string][]string) {
+	omitted = map[string][]string{}
 	for _, tool := range tools {
 		i := slices.IndexFunc(rules, func(r statefs.Rule) bool { return policy.NameGlob(r).Match(tool.Name) })
 		if i < 0 {
 			continue
 		}
-		r, why := s.confine(rules[i], tool)
-		if why == "" {
+		if r, why := s.confine(rules[i], tool); why == "" {
 			expanded = append(expanded, r)
-			continue
+		} else {
+			omitted[why] = append(omitted[why], tool.Name)
 		}
-		at := slices.IndexFunc(omitted, func(o Omission) bool { return o.Why == why })
-		if at < 0 {
-			at, omitted = len(omitted), append(omitted, Omission{Why: why})
-		}
-		omitted[at].Tools = append(omitted[at].Tools, tool.Name)
 	}
 	return expanded, omitted
 }
@@ -121,7 +111,7 @@ func (s Scope) confine(r statefs.Rule, tool *catalog.Item) (_ statefs.Rule, whyN
 	}
 	parameters, whole := pathsOf(tool)
 	for _, p := range parameters {
-		r.Policies = append(r.Policies, statefs.ArgPolicy{Arg: p.Name, Match: statefs.Glob, Pattern: Folder(s.Dir)})
+		r.Policies = append(r.Policies, statefs.ArgPolicy{Arg: p.Name, Match: statefs.Glob, Pattern: folderGlob(s.Dir)})
 		if p.Top && !slices.Contains(r.Required, p.Name) {
 			r.Required = append(r.Required, p.Name)
 		}

@@ -19,14 +19,14 @@ func TestExpand(t *testing.T) {
 		given, tools, want string
 	}{
 		{Scope{Dir: "/p[1]"}, "m* ask", fileTools,
-			"--tool move --args 'source=/p[[]1]/**' 'destination=/p[[]1]/**' --require source --require destination --ask; []"},
+			"--tool move --args 'source=/p[[]1]/**' 'destination=/p[[]1]/**' --require source --require destination --ask; map[]"},
 		{Scope{Dir: "/p", ReadOnly: true}, "*", fileTools,
 			"--tool read_file --args 'path=/p/**' --require path; --tool read_many --args 'paths=/p/**' --require paths; " +
-				"[{no path argument [fetch]} {not marked read-only [move write_file]}]"},
-		{Scope{ReadOnly: true}, "f*; *_file", fileTools, "--tool fetch; --tool read_file; [{not marked read-only [write_file]}]"},
+				"map[no path argument:[fetch] not marked read-only:[move write_file]]"},
+		{Scope{ReadOnly: true}, "f*; *_file", fileTools, "--tool fetch; --tool read_file; map[not marked read-only:[write_file]]"},
 		{Scope{Dir: "/"}, "*", odd,
 			"--tool 'a[*]' --args 'edits.filePath=/**'; --tool map --args 'cwd=/**' 'files=/**' --require cwd --require files; " +
-				"[{withheld from agents [broken]} {schema cannot be followed to its end [tree]}]"},
+				"map[schema cannot be followed to its end:[tree] withheld from agents:[broken]]"},
 	} {
 		expanded, omitted := c.scope.Expand(rules(c.given), toolsOf(t, c.tools))
 		var got []string
