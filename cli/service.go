@@ -91,10 +91,7 @@ func claimService(dir *statefs.Dir) (s *service, err error) {
 			return nil, err
 		}
 	}
-	poll(3*daemonPatience, func() bool {
-		s.release, err = dir.TryLock(statefs.ServiceLock)
-		return !errors.Is(err, statefs.ErrLocked)
-	})
+	s.release, err = dir.LockService()
 	return s, err
 }
 
@@ -113,7 +110,7 @@ func openForService() (*statefs.Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return statefs.OpenForService(location)
+	return statefs.OpenAnySchema(location)
 }
 
 // stop reads no document, so that it works before a migration and with a broken config.

@@ -1,17 +1,12 @@
 package statefs
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/steerholm/holm/keys"
 )
-
-// clientsDir holds a ClientRecord for each client, and backups of clients' files.
-const clientsDir = "clients"
 
 // A ClientRecord is what holm did to a client's own config file.
 type ClientRecord struct {
@@ -31,22 +26,18 @@ type Cut struct {
 	Next string `json:"next"`
 }
 
+func clientFile(client string) string { return clientsDir + "/" + client + ".json" }
+
+func parseClientRecord(data []byte) (*ClientRecord, error) { return decodeStrict(data, ClientRecord{}) }
+
 // ClientRecord reads a client's record, which is empty until it is connected.
 func (d *Dir) ClientRecord(client string) (*ClientRecord, error) {
-	name := clientsDir + "/" + client + ".json"
-	data, err := d.ReadFile(name, maxDocumentSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &ClientRecord{}, nil
-	} else if err != nil {
-		return nil, err
-	}
-	r, err := decodeStrict[ClientRecord](data)
-	return r, d.failed("read", name, err)
+	return load(d, clientFile(client), parseClientRecord, ClientRecord{})
 }
 
 // SaveClientRecord replaces a client's record. The caller has held the lock since it read r.
 func (d *Dir) SaveClientRecord(client string, r *ClientRecord) error {
-	return save(d, clientsDir+"/"+client+".json", r, decodeStrict[ClientRecord])
+	return save(d, clientFile(client), parseClientRecord, r)
 }
 
 // BackUpClient keeps a copy of a client's file, without any access key.
@@ -68,25 +59,5 @@ func ReplaceOutside(path, text string, ready func() error) error {
 	}
 	defer root.Close()
 	d, name := &Dir{path: root.Name(), root: root}, filepath.Base(path)
-	temp := name + newID(".holm-")
-	f, err := d.create(temp, os.O_WRONLY|os.O_EXCL)
-	if err != nil {
-		return d.failed("write", name, err)
-	}
-	defer root.Remove(temp)
-	defer f.Close()
-	return d.failed("write", name, d.inSteps(name,
-		step{"restrict", func() error { // on Windows it has inherited the folder's DACL
-			info, err := f.Stat()
-			if err != nil {
-				return err
-			}
-			return tighten(root, temp, fs.FileInfoToDirEntry(info))
-		}},
-		step{"write", func() error { _, err := f.WriteString(text); return err }},
-		step{"sync", func() error { return errors.Join(f.Sync(), f.Close()) }},
-		step{"check", ready},
-		step{"rename", func() error { return root.Rename(temp, name) }},
-		step{"syncdir", func() error { return syncDir(root, ".") }},
-	))
+	return d.replace(name, name+newID(".holm-"), []byte(text), ready)
 }

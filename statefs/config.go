@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
@@ -18,8 +17,6 @@ const (
 	agentIDStart  = "agt_"
 )
 
-const defaultMaxFiles = 5
-
 // Config is config.json. Servers and agents are keyed by name.
 type Config struct {
 	Servers map[string]Server `json:"servers"`
@@ -30,91 +27,53 @@ type Config struct {
 // An Agent is a holder of an access key.
 type Agent struct {
 	Name      string `json:"name" strict:"required"`
-	ID        string `json:"id" strict:"required"`
+	ID        string `json:"id"`
 	KeyPrefix string `json:"key_prefix"`
 	KeyHash   string `json:"key_hash"`
 }
 
 // Retention says how much of the audit log is kept.
 type Retention struct {
-	MaxFiles   int `json:"max_files"`
+	MaxFiles   int `json:"max_files,omitzero"`
 	MaxAgeDays int `json:"max_age_days"` // 0 for no limit
 }
 
-// Config reads config.json. Before the first change there is none, and the
-// config is empty.
-func (d *Dir) Config() (*Config, error) {
-	data, err := d.ReadFile(configFile, maxDocumentSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = []byte("{}"), nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	c, err := parseConfig(data)
-	return c, d.failed("read", configFile, err)
+func emptyConfig() Config {
+	return Config{Servers: map[string]Server{}, Agents: map[string]Agent{}, Audit: Retention{MaxFiles: 5}}
 }
+
+// Config reads config.json. Before the first change there is none, and the config is empty.
+func (d *Dir) Config() (*Config, error) { return load(d, configFile, parseConfig, emptyConfig()) }
 
 // SaveConfig replaces config.json. The caller has held the lock since it read c.
-func (d *Dir) SaveConfig(c *Config) error { return save(d, configFile, c, parseConfig) }
-
-// save writes a document only if it will be read back.
-func save[T any](d *Dir, name string, doc *T, parse func([]byte) (*T, error)) error {
-	_, data, err := normalize(doc, parse)
-	if err != nil {
-		return d.failed("write", name, err)
-	}
-	return d.WriteFile(name, data)
-}
-
-// normalize returns a document as it will be read back, with its defaults filled in, and its text.
-func normalize[T any](doc *T, parse func([]byte) (*T, error)) (*T, []byte, error) {
-	data, err := encode(doc)
-	if err == nil {
-		doc, err = parse(data)
-	}
-	if err == nil {
-		data, err = encode(doc)
-	}
-	return doc, data, err
-}
+func (d *Dir) SaveConfig(c *Config) error { return save(d, configFile, parseConfig, c) }
 
 func parseConfig(data []byte) (*Config, error) {
-	c, err := decodeStrict[Config](data)
+	c, err := decodeStrict(data, emptyConfig())
+	if err == nil {
+		err = c.complete()
+	}
 	if err != nil {
-		return nil, err
-	}
-	if c.Servers == nil {
-		c.Servers = map[string]Server{}
-	}
-	for name, s := range c.Servers {
-		if s.Env == nil {
-			s.Env = map[string]string{}
-			c.Servers[name] = s
-		}
-	}
-	if c.Agents == nil {
-		c.Agents = map[string]Agent{}
-	}
-	if c.Audit.MaxFiles == 0 {
-		c.Audit.MaxFiles = defaultMaxFiles
-	}
-	if err := c.check(); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Config) check() error {
-	if c.Audit.MaxFiles < 0 || c.Audit.MaxAgeDays < 0 {
-		return errors.New(`"max_files" and "max_age_days" cannot be negative`)
+// complete checks a config that has been read, and fills in its defaults.
+func (c *Config) complete() error {
+	// Whoever writes 0 files may mean no limit, as with days, and would lose records to the default.
+	if c.Audit.MaxFiles < 1 || c.Audit.MaxAgeDays < 0 {
+		return errors.New(`"max_files" must be at least 1, and "max_age_days" cannot be negative`)
 	}
+	c.Servers, c.Agents = orEmpty(c.Servers), orEmpty(c.Agents)
 	taken := map[string]bool{} // ids and key hashes
 	for _, key := range slices.Sorted(maps.Keys(c.Servers)) {
 		s := c.Servers[key]
 		if err := errors.Join(checkIdentity(key, s.Name, s.ID, serverIDStart, taken), s.Check()); err != nil {
 			return fmt.Errorf("server %q: %w", key, err)
 		}
+		s.Env = orEmpty(s.Env)
+		c.Servers[key] = s
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Agents)) {
 		a := c.Agents[key]

@@ -22,21 +22,26 @@ const schema = 3
 
 // The entries of the state directory. docs/state.md describes each.
 const (
-	configFile  = "config.json"
-	policyDir   = "policies"
-	schemaFile  = "migrations/version"
-	writeLock   = "state.lock"
-	secretFile  = "session.secret"
-	BackupDir   = ".pre-migration"
-	CatalogDir  = "catalog"
-	PinsDir     = "pins"
-	TokensDir   = "tokens"
-	DaemonLock  = "daemon.lock"
-	DaemonFile  = "daemon.json"
-	FlightFile  = "calls.inflight"
-	DroppedFile = "retention.json"
-	ChangesFile = "changes.jsonl"
-	AuditPrefix = "events-"
+	configFile   = "config.json"
+	policyDir    = "policies"
+	schemaFile   = "migrations/version"
+	writeLock    = "state.lock"
+	secretFile   = "session.secret"
+	clientsDir   = "clients"
+	endpointFile = "service.json"
+	serviceLock  = "service.lock"
+	TaskFile     = "service.xml"
+	BackupDir    = ".pre-migration"
+	CatalogDir   = "catalog"
+	PinsDir      = "pins"
+	TokensDir    = "tokens"
+	DaemonLock   = "daemon.lock"
+	DaemonFile   = "daemon.json"
+	DaemonLog    = "daemon.log"
+	FlightFile   = "calls.inflight"
+	DroppedFile  = "retention.json"
+	ChangesFile  = "changes.jsonl"
+	AuditPrefix  = "events-"
 )
 
 // owned matches the entries that are holm's to tighten. The directory may have
@@ -73,7 +78,7 @@ func Location() (string, error) {
 // Open opens the state directory at location, creating it if need be, and
 // checks that it is in the schema that this build understands.
 func Open(location string) (*Dir, error) {
-	d, err := openAnySchema(location)
+	d, err := OpenAnySchema(location)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +90,9 @@ func Open(location string) (*Dir, error) {
 	return d, nil
 }
 
-func openAnySchema(location string) (*Dir, error) {
+// OpenAnySchema is Open without the check, because a daemon has to be stopped
+// before its state can be migrated. The caller leaves the documents alone.
+func OpenAnySchema(location string) (*Dir, error) {
 	if err := makePrivateDir(location); err != nil {
 		return nil, fmt.Errorf("cannot use %s as the state directory: %w", location, err)
 	}
@@ -131,47 +138,41 @@ func (d *Dir) Close() error { return d.root.Close() }
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, filepath.FromSlash(name)) }
 
 func (d *Dir) checkSchema() error {
+	if _, err := d.root.Stat(schemaFile); errors.Is(err, fs.ErrNotExist) {
+		// The lock keeps a directory that another process is filling from looking like schema 0.
+		unlock, err := d.Lock()
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	found, err := d.readSchema()
-	if errors.Is(err, fs.ErrNotExist) {
-		found, err = d.markIfNew()
-	}
 	switch {
-	case err != nil:
-		return err
-	case found < schema:
+	case errors.Is(err, ErrNoState):
+		return d.WriteFile(schemaFile, []byte(strconv.Itoa(schema)))
+	case err == nil && found < schema:
 		return fmt.Errorf("the state in %s is in schema %d, and this holm needs schema %d; upgrade it with: holm migrate", d.path, found, schema)
-	case found > schema:
-		return fmt.Errorf("the state in %s is in schema %d, and this holm understands only schema %d; install a newer holm", d.path, found, schema)
 	}
-	return nil
+	return err
 }
 
+// readSchema refuses a schema that is newer than this build's. State with no marker is older than markers: schema 0.
 func (d *Dir) readSchema() (int, error) {
 	data, err := d.ReadFile(schemaFile, maxDocumentSize)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err = d.root.Lstat(configFile); errors.Is(err, fs.ErrNotExist) {
+			err = ErrNoState
+		}
+		return 0, err
+	} else if err != nil {
 		return 0, err
 	}
 	n, err := strconv.ParseUint(string(bytes.TrimSpace(bytes.TrimPrefix(data, byteOrderMark))), 10, 16)
-	if err != nil {
+	switch {
+	case err != nil:
 		return 0, fmt.Errorf("%s must hold just the schema number, as UTF-8 text", d.Path(schemaFile))
+	case n > schema:
+		return 0, fmt.Errorf("the state in %s is in schema %d, and this holm understands only schema %d; install a newer holm", d.path, n, schema)
 	}
 	return int(n), nil
-}
-
-// markIfNew marks a directory that has no state yet. State with no marker is
-// older than markers: schema 0. The lock keeps a directory that another process
-// is filling from looking like that.
-func (d *Dir) markIfNew() (int, error) {
-	unlock, err := d.Lock()
-	if err != nil {
-		return 0, err
-	}
-	defer unlock()
-	if found, err := d.readSchema(); !errors.Is(err, fs.ErrNotExist) {
-		return found, err
-	}
-	if _, err := d.root.Lstat(configFile); !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
-	}
-	return schema, d.WriteFile(schemaFile, []byte(strconv.Itoa(schema)))
 }

@@ -43,37 +43,34 @@ func tooLarge(limit int64) error {
 // WriteFile replaces a file, so that after a crash it holds either all of the
 // old contents or all of the new. Each file must have one writer at a time.
 func (d *Dir) WriteFile(name string, data []byte) error {
-	temp := name + ".tmp"
+	d.root.Remove(name + ".tmp") // left by a crash; if it stays, O_EXCL says so
+	return d.replace(name, name+".tmp", data, func() error { return nil })
+}
+
+// replace writes a file by way of temp, unless ready fails at the last moment.
+func (d *Dir) replace(name, temp string, data []byte, ready func() error) error {
 	var f *os.File
-	err := d.inSteps(name,
+	err := d.change("write", name,
 		step{"mkdir", func() error { return d.makeDir(path.Dir(name)) }},
-		step{"create", func() (err error) {
-			d.root.Remove(temp) // left by a crash; if it stays, O_EXCL says so
-			f, err = d.create(temp, os.O_WRONLY|os.O_EXCL)
-			return err
-		}},
+		step{"create", func() (err error) { f, err = d.create(temp, os.O_WRONLY|os.O_EXCL); return err }},
 		step{"write", func() error { _, err := f.Write(data); return err }},
-		step{"sync", func() error { return errors.Join(f.Sync(), f.Close()) }},
+		step{"sync", func() error { return errors.Join(f.Sync(), f.Close(), ready()) }},
 		step{"rename", func() error { return d.root.Rename(temp, name) }},
-		step{"syncdir", func() error { return syncDir(d.root, path.Dir(name)) }},
 	)
 	if err != nil && f != nil {
 		f.Close()
 		d.root.Remove(temp)
 	}
-	return d.failed("write", name, err)
+	return err
 }
 
 // Remove deletes a file for good. One that does not exist is no error.
 func (d *Dir) Remove(name string) error {
-	err := d.inSteps(name,
-		step{"remove", func() error { return d.root.Remove(name) }},
-		step{"syncdir", func() error { return syncDir(d.root, path.Dir(name)) }},
-	)
+	err := d.change("remove", name, step{"remove", func() error { return d.root.Remove(name) }})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return d.failed("remove", name, err)
+	return err
 }
 
 // Append opens a file for reading and for adding to its end, creating it if need be.
@@ -112,15 +109,18 @@ type step struct {
 	run       func() error
 }
 
-func (d *Dir) inSteps(name string, steps ...step) error {
-	for _, s := range steps {
+// change runs the steps that replace or remove a file, and makes that last by syncing its directory.
+func (d *Dir) change(verb, name string, steps ...step) error {
+	for _, s := range append(steps, step{"syncdir", func() error { return syncDir(d.root, path.Dir(name)) }}) {
+		var err error
 		if d.fault != nil {
-			if err := d.fault(s.operation, name); err != nil {
-				return err
-			}
+			err = d.fault(s.operation, name)
 		}
-		if err := s.run(); err != nil {
-			return err
+		if err == nil {
+			err = s.run()
+		}
+		if err != nil {
+			return d.failed(verb, name, err)
 		}
 		if s.operation == "rename" || s.operation == "remove" {
 			d.touched.Store(true)
@@ -129,14 +129,13 @@ func (d *Dir) inSteps(name string, steps ...step) error {
 	return nil
 }
 
-// create opens a file that is owner-only from its first moment. The Chmod
-// gives back what an unusual umask took from the owner.
+// create opens a file that is owner-only before anything is written to it.
 func (d *Dir) create(name string, flag int) (*os.File, error) {
 	f, err := d.root.OpenFile(name, flag|os.O_CREATE, fileMode)
 	if err != nil {
 		return nil, err
 	}
-	if err := setMode(f, fileMode); err != nil {
+	if err := makePrivate(f); err != nil {
 		f.Close()
 		return nil, err
 	}

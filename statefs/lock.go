@@ -16,14 +16,19 @@ const (
 var ErrLocked = errors.New("it is locked by another process")
 
 // Lock waits for the lock under which the documents are read, changed and saved.
-func (d *Dir) Lock() (unlock func(), err error) {
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(lockRetry) {
-		unlock, err := d.TryLock(writeLock)
+func (d *Dir) Lock() (unlock func(), err error) { return d.await(writeLock, lockPatience) }
+
+// LockService waits for the lock under which a command starts or stops the daemon.
+func (d *Dir) LockService() (unlock func(), err error) { return d.await(serviceLock, 2*lockPatience) }
+
+func (d *Dir) await(name string, patience time.Duration) (unlock func(), err error) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(lockRetry) {
+		unlock, err := d.TryLock(name)
 		if !errors.Is(err, ErrLocked) {
 			return unlock, err
 		}
 		if time.Now().After(deadline) {
-			return nil, fmt.Errorf("%w, for more than %v now; is another holm command suspended?", err, lockPatience)
+			return nil, fmt.Errorf("%w, for more than %v now; is another holm command suspended?", err, patience)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func PlanMigration(location string, resolve func(ArgPolicy) string) (*Migration,
 	if _, err := os.Lstat(location); errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNoState
 	}
-	d, err := openAnySchema(location)
+	d, err := OpenAnySchema(location)
 	if err != nil {
 		return nil, err
 	}
@@ -92,8 +92,10 @@ func (m *Migration) Close() {
 
 func (m *Migration) plan() (err error) {
 	d := m.dir
-	if m.From, err = d.oldSchema(); err != nil {
+	if m.From, err = d.readSchema(); err != nil {
 		return err
+	} else if m.From == schema {
+		return ErrCurrent
 	}
 	release, err := d.TryLock(DaemonLock)
 	if errors.Is(err, ErrLocked) {
@@ -118,25 +120,6 @@ func (m *Migration) plan() (err error) {
 		return err
 	}
 	return m.checkUnedited(live)
-}
-
-// oldSchema returns the schema of the state, if that is one to migrate from.
-func (d *Dir) oldSchema() (int, error) {
-	found, err := d.readSchema()
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err = d.root.Lstat(configFile); errors.Is(err, fs.ErrNotExist) {
-			err = ErrNoState
-		}
-	}
-	switch {
-	case err != nil:
-		return 0, err
-	case found == schema:
-		return 0, ErrCurrent
-	case found > schema:
-		return 0, d.checkSchema()
-	}
-	return found, nil
 }
 
 func (d *Dir) readDocuments(top string) (documents, error) {
@@ -189,16 +172,13 @@ func (m *Migration) Apply() error {
 	if err := d.writeDocuments(".", m.after); err != nil {
 		return err
 	}
-	return d.failed("write", schemaFile, d.inSteps(schemaFile,
-		step{"rename", func() error { return d.root.Rename(pendingFile, schemaFile) }},
-		step{"syncdir", func() error { return syncDir(d.root, path.Dir(schemaFile)) }},
-	))
+	return d.change("write", schemaFile, step{"rename", func() error { return d.root.Rename(pendingFile, schemaFile) }})
 }
 
 func (m *Migration) backUp() error {
 	d := m.dir
-	if err := d.inSteps(BackupDir, step{"remove", func() error { return d.root.RemoveAll(BackupDir) }}); err != nil {
-		return d.failed("remove", BackupDir, err)
+	if err := d.change("remove", BackupDir, step{"remove", func() error { return d.root.RemoveAll(BackupDir) }}); err != nil {
+		return err
 	}
 	if err := d.writeDocuments(BackupDir, m.before); err != nil {
 		return err

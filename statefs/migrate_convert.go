@@ -16,28 +16,9 @@ import (
 // unmigratedDir holds the files that a migration could give to no agent.
 const unmigratedDir = policyDir + "/unmigrated"
 
-// The documents of schemas 0 to 2. They have types of their own so that a key
+// The policies of schemas 0 to 2. They have types of their own so that a key
 // which meant nothing then, such as "kind", cannot grant something now.
 type (
-	oldConfig struct {
-		Servers map[string]oldServer `json:"servers"`
-		Agents  map[string]oldAgent  `json:"agents"`
-		Audit   Retention            `json:"audit"`
-	}
-	oldServer struct {
-		Name    string            `json:"name" strict:"required"`
-		ID      string            `json:"id"`
-		Type    Transport         `json:"server_type" strict:"required"`
-		Command string            `json:"command"`
-		URL     string            `json:"url"`
-		Env     map[string]string `json:"env"`
-	}
-	oldAgent struct {
-		Name      string `json:"name" strict:"required"`
-		ID        string `json:"id"`
-		KeyPrefix string `json:"key_prefix"`
-		KeyHash   string `json:"key_hash"`
-	}
 	// An oldPolicy names its agent and servers in schema 0, and has their ids after that.
 	oldPolicy struct {
 		AgentName   *string              `json:"agent_name"`
@@ -92,43 +73,44 @@ func (m *Migration) checkNameKeyed() error {
 	return nil
 }
 
+// convertConfig gives ids to those that lack them. They are derived rather than
+// drawn, so that every run gives the same. The key prefixes, which are random and
+// no secret, set one installation's ids apart from another's.
 func (m *Migration) convertConfig() error {
 	text, exists := m.before[configFile]
 	if !exists {
 		text = "{}"
 	}
-	old, err := decodeStrict[oldConfig]([]byte(text))
+	c, err := decodeStrict([]byte(text), emptyConfig())
 	if err != nil {
 		return err
 	}
-	c, newID := &Config{Servers: map[string]Server{}, Agents: map[string]Agent{}, Audit: old.Audit}, old.idMaker()
-	for key, s := range old.Servers {
-		c.Servers[key] = Server{Name: s.Name, ID: cmp.Or(s.ID, newID(serverIDStart, key)), Type: s.Type, Command: s.Command, URL: s.URL, Env: s.Env}
+	salt := sha256.New()
+	for _, a := range c.SortedAgents() {
+		fmt.Fprintf(salt, "%q", a.KeyPrefix)
 	}
-	for key, a := range old.Agents {
-		c.Agents[key] = Agent{Name: a.Name, ID: cmp.Or(a.ID, newID(agentIDStart, key)), KeyPrefix: a.KeyPrefix, KeyHash: a.KeyHash}
+	derive := func(start, name string) string {
+		return fmt.Sprintf("%s%.8x", start, sha256.Sum256(append(salt.Sum(nil), start+name...)))
 	}
-	c, data, err := normalize(c, parseConfig)
+	for name, s := range c.Servers {
+		s.ID = cmp.Or(s.ID, derive(serverIDStart, name))
+		c.Servers[name] = s
+	}
+	for name, a := range c.Agents {
+		a.ID = cmp.Or(a.ID, derive(agentIDStart, name))
+		c.Agents[name] = a
+	}
+	if err := c.complete(); err != nil {
+		return err
+	}
+	data, err := encode(c)
 	m.Config, m.after[configFile] = c, string(data)
 	return err
 }
 
-// idMaker derives ids rather than drawing them, so that every run gives the
-// same. The key prefixes, which are random and no secret, set one
-// installation's ids apart from another's.
-func (c *oldConfig) idMaker() func(start, name string) string {
-	salt := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
-		fmt.Fprintf(salt, "%q", c.Agents[name].KeyPrefix)
-	}
-	return func(start, name string) string {
-		return fmt.Sprintf("%s%.8x", start, sha256.Sum256(append(salt.Sum(nil), start+name...)))
-	}
-}
-
 // convertPolicy gives a file's rules to its agent, or says why it cannot.
 func (m *Migration) convertPolicy(name string) error {
-	old, err := decodeStrict[oldPolicy]([]byte(m.before[name]))
+	old, err := decodeStrict([]byte(m.before[name]), oldPolicy{})
 	if err != nil {
 		return err
 	}
@@ -146,7 +128,7 @@ func (m *Migration) convertPolicy(name string) error {
 			dropped = append(dropped, DroppedGrant{a.Name, key, rules})
 		}
 	}
-	p, data, err := normalize(p, ParsePolicy)
+	p, data, err := normalize(ParsePolicy, p)
 	if err != nil {
 		return err
 	}

@@ -179,6 +179,7 @@ func TestRefusedMigrationChangesNothing(t *testing.T) {
 		`unknown key "agent"`:        {configFile: `{"agent": {}}`},
 		`"id" must be agt_`:          {configFile: `{"agents": {"a": {"name": "a", "id": "../x"}}}`},
 		`"id" is used twice`:         {configFile: `{"agents": {"a": {"name": "a", "id": "` + sampleAgent + `"}, "b": {"name": "b", "id": "` + sampleAgent + `"}}}`},
+		"must be at least 1":         {configFile: `{"audit": {"max_files": 0}}`},
 		`"name" differs`:             {configFile: `{"agents": {"a": {"name": "b"}}}`},
 		`a "command" and no "url"`:   {configFile: `{"servers": {"s": {"name": "s", "server_type": "stdio", "command": "c", "url": "u"}}}`},
 		"already keyed by id":        {configFile: "{}", policyFile(sampleAgent): "\uFEFF" + `{"agent_id": "` + sampleAgent + `", "denials": {}}`},
@@ -194,7 +195,7 @@ func TestRefusedMigrationChangesNothing(t *testing.T) {
 
 func TestNoMigrationUnderADaemon(t *testing.T) {
 	location := sampleState(t, 2)
-	d, err := openAnySchema(location)
+	d, err := OpenAnySchema(location)
 	must(t, err)
 	defer d.Close()
 	unlock, err := d.TryLock(DaemonLock)

@@ -47,7 +47,8 @@ func tighten(root *os.Root, name string, entry fs.DirEntry) error {
 	return root.Chmod(name, want)
 }
 
-func setMode(f *os.File, mode fs.FileMode) error { return f.Chmod(mode) }
+// makePrivate gives back what an unusual umask took from the owner.
+func makePrivate(f *os.File) error { return f.Chmod(fileMode) }
 
 func syncDir(root *os.Root, name string) error {
 	dir, err := root.Open(name)

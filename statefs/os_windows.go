@@ -57,7 +57,10 @@ func tighten(root *os.Root, name string, entry fs.DirEntry) error {
 // restrict makes a file private unless it is, and refuses another user's: an owner
 // can always give itself access again. What an elevated process makes belongs to Administrators.
 func restrict(path string, protect bool) error {
-	want, _ := private() // makePrivateDir has seen any error
+	want, err := private()
+	if err != nil {
+		return err
+	}
 	user, _, _ := want.Owner()
 	has, err := windows.GetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, windows.OWNER_SECURITY_INFORMATION|windows.DACL_SECURITY_INFORMATION)
 	if err != nil {
@@ -83,7 +86,8 @@ func namesOnly(descriptor *windows.SECURITY_DESCRIPTOR, user *windows.SID) bool 
 	return entry.Header.AceType == windows.ACCESS_ALLOWED_ACE_TYPE && user.Equals((*windows.SID)(unsafe.Pointer(&entry.SidStart)))
 }
 
-func setMode(*os.File, fs.FileMode) error { return nil }
+// makePrivate is for a file in another program's folder, whose DACL it has inherited.
+func makePrivate(f *os.File) error { return restrict(f.Name(), false) }
 
 // syncDir has nothing to do: Windows cannot flush a directory, and NTFS journals renames.
 func syncDir(*os.Root, string) error { return nil }

@@ -3,7 +3,6 @@ package statefs
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"time"
 )
@@ -24,42 +23,29 @@ func policyFile(agentID string) string { return policyDir + "/" + agentID + ".js
 
 // Policy reads an agent's policy. An agent without a file has no rules.
 func (d *Dir) Policy(agentID string) (*Policy, error) {
-	name := policyFile(agentID)
-	data, err := d.ReadFile(name, maxDocumentSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return &Policy{AgentID: agentID, Permissions: Rules{}, Denials: Rules{}}, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	p, err := ParsePolicy(data)
+	p, err := load(d, policyFile(agentID), ParsePolicy, Policy{agentID, Rules{}, Rules{}})
 	if err == nil && p.AgentID != agentID {
-		return nil, d.failed("read", name, errors.New(`its "agent_id" is not the id in the file's name`))
+		return nil, d.failed("read", policyFile(agentID), errors.New(`its "agent_id" is not the id in the file's name`))
 	}
-	return p, d.failed("read", name, err)
+	return p, err
 }
 
 // SavePolicy replaces an agent's policy. The caller has held the lock since it read p.
-func (d *Dir) SavePolicy(p *Policy) error { return save(d, policyFile(p.AgentID), p, ParsePolicy) }
+func (d *Dir) SavePolicy(p *Policy) error { return save(d, policyFile(p.AgentID), ParsePolicy, p) }
 
 // RemovePolicy deletes an agent's policy.
 func (d *Dir) RemovePolicy(agentID string) error { return d.Remove(policyFile(agentID)) }
 
 // ParsePolicy reads a policy file's contents, and fills in the defaults.
 func ParsePolicy(data []byte) (*Policy, error) {
-	p, err := decodeStrict[Policy](data)
+	p, err := decodeStrict(data, Policy{})
 	if err != nil {
 		return nil, err
 	}
 	if !isID(p.AgentID, agentIDStart) {
 		return nil, fmt.Errorf(`"agent_id" must be %s and 16 hex digits`, agentIDStart)
 	}
-	if p.Permissions == nil {
-		p.Permissions = Rules{}
-	}
-	if p.Denials == nil {
-		p.Denials = Rules{}
-	}
+	p.Permissions, p.Denials = orEmpty(p.Permissions), orEmpty(p.Denials)
 	if err := p.Permissions.complete(false); err != nil {
 		return nil, err
 	}

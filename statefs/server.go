@@ -34,7 +34,7 @@ const defaultTimeout = 10 * time.Minute
 // A Server is an MCP server's entry in config.json.
 type Server struct {
 	Name    string            `json:"name" strict:"required"`
-	ID      string            `json:"id" strict:"required"`
+	ID      string            `json:"id"`
 	Type    Transport         `json:"server_type" strict:"required"`
 	Command string            `json:"command,omitempty"`
 	URL     string            `json:"url,omitempty"`

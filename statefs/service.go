@@ -2,29 +2,14 @@ package statefs
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 )
 
-// The entries of the state directory that belong to a daemon in the background.
-const (
-	endpointFile = "service.json"
-	// ServiceLock is held while a command starts or stops the daemon.
-	ServiceLock = "service.lock"
-	// TaskFile is the definition of the logon task, on Windows.
-	TaskFile = "service.xml"
-	// DaemonLog becomes DaemonLog+".1" before it would pass MaxLogSize.
-	DaemonLog  = "daemon.log"
-	MaxLogSize = 1 << 20
-)
-
-// OpenForService opens the state directory whatever its schema, because a daemon
-// has to be stopped before its state can be migrated. The documents may be in
-// another format, so the caller leaves them alone.
-func OpenForService(location string) (*Dir, error) { return openAnySchema(location) }
+// MaxLogSize is the size before which DaemonLog becomes DaemonLog+".1".
+const MaxLogSize = 1 << 20
 
 // An Endpoint says how the daemon listens. The one in service.json is what
 // "holm start" remembers.
@@ -47,29 +32,23 @@ func (e Endpoint) Equal(o Endpoint) bool {
 
 // Endpoint returns the remembered endpoint. With an error, it is the default one.
 func (d *Dir) Endpoint() (Endpoint, error) {
-	data, err := d.ReadFile(endpointFile, maxDocumentSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return DefaultEndpoint(), nil
-	} else if err != nil {
-		return DefaultEndpoint(), err
-	}
-	e, err := parseEndpoint(data)
+	e, err := load(d, endpointFile, parseEndpoint, DefaultEndpoint())
 	if err != nil {
-		return DefaultEndpoint(), d.failed("read", endpointFile, err)
+		return DefaultEndpoint(), err
 	}
 	return *e, nil
 }
 
-// SaveEndpoint remembers an endpoint; the default one needs no file. The caller holds ServiceLock.
+// SaveEndpoint remembers an endpoint; the default one needs no file. The caller holds LockService.
 func (d *Dir) SaveEndpoint(e Endpoint) error {
 	if e.Equal(DefaultEndpoint()) {
 		return d.Remove(endpointFile)
 	}
-	return save(d, endpointFile, &e, parseEndpoint)
+	return save(d, endpointFile, parseEndpoint, &e)
 }
 
 func parseEndpoint(data []byte) (*Endpoint, error) {
-	e, err := decodeStrict[Endpoint](data)
+	e, err := decodeStrict(data, Endpoint{})
 	switch {
 	case err != nil:
 		return nil, err

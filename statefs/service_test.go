@@ -9,7 +9,7 @@ import (
 )
 
 func serviceDir(t *testing.T) *Dir {
-	d, err := OpenForService(t.TempDir())
+	d, err := OpenAnySchema(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

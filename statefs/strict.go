@@ -10,20 +10,17 @@ import (
 	"unicode/utf8"
 )
 
-// maxDocumentSize bounds config.json and each policy.
-const maxDocumentSize = 4 << 20
-
 var byteOrderMark = []byte("\uFEFF")
 
 // decodeStrict parses a document that people may edit. encoding/json alone
 // skips unknown keys, ignores case and lets the last of two keys win, and any
 // of these could lift a restriction unseen. Errors name keys but never values.
-func decodeStrict[T any](data []byte) (*T, error) {
+// What the document leaves out stays as it is in doc.
+func decodeStrict[T any](data []byte, doc T) (*T, error) {
 	data = bytes.TrimPrefix(data, byteOrderMark)
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
-	doc := new(T)
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
 		return nil, atLine(data, syntax.Offset, errors.New("it is not valid JSON; look for a missing quote or bracket, a single backslash, a comment or a trailing comma"))
 	}
@@ -32,7 +29,7 @@ func decodeStrict[T any](data []byte) (*T, error) {
 	if err := checkShape(in, reflect.TypeFor[T](), "the document", true); err != nil {
 		return nil, atLine(data, in.InputOffset(), err)
 	}
-	return doc, json.Unmarshal(data, doc)
+	return &doc, json.Unmarshal(data, &doc)
 }
 
 func atLine(data []byte, offset int64, err error) error {
@@ -135,23 +132,4 @@ func memberType(t reflect.Type, key string) (member reflect.Type, required bool,
 func tags(field reflect.StructField) (key string, required bool) {
 	key, _, _ = strings.Cut(field.Tag.Get("json"), ",")
 	return key, field.Tag.Get("strict") == "required"
-}
-
-// encode returns a document as it is saved, and refuses one that could not be read back.
-func encode[T any](doc *T) ([]byte, error) {
-	var out bytes.Buffer
-	e := json.NewEncoder(&out)
-	e.SetEscapeHTML(false)
-	e.SetIndent("", "  ")
-	if err := e.Encode(doc); err != nil {
-		return nil, err
-	}
-	if out.Len() > maxDocumentSize {
-		return nil, tooLarge(maxDocumentSize)
-	}
-	// encoding/json writes this escape only in place of a byte that it drops.
-	if bytes.Contains(bytes.ReplaceAll(out.Bytes(), []byte(`\\`), nil), []byte(`\ufffd`)) {
-		return nil, errors.New("a value is not UTF-8 text, which is all that JSON can hold")
-	}
-	return out.Bytes(), nil
 }

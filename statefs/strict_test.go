@@ -53,7 +53,9 @@ func TestStrictParsing(t *testing.T) {
 			{`"debug"`, `"hunter2", "LOG_LEVEL": ""`, `"LOG_LEVEL" is repeated`},
 			{`"audit"`, `"Audit"`, `unknown key "Audit"`},
 			{`: 7`, `: 7.5`, "whole number"},
-			{`: 7`, `: -7`, "negative"},
+			{`: 7`, `: -7`, `"max_files" must be at least 1`},
+			{`: 7`, `: 0`, `"max_files" must be at least 1`},
+			{`"id": "` + sampleAgent + `",`, ``, `its "id" must be agt_`},
 			{`: 30`, `: -30`, "negative"},
 			{`"name": "files"`, `"name": "other"`, "differs from the key"},
 			{sampleAgent, "agt_../../../../../a", "16 hex digits"},
@@ -91,6 +93,14 @@ func TestStrictParsing(t *testing.T) {
 	} {
 		for _, e := range edits {
 			refuses(name, strings.Replace(samples[name], e.old, e.new, 1), e.refusal)
+		}
+	}
+}
+
+func TestRetentionLeftOutIsTheDefault(t *testing.T) {
+	for _, text := range []string{`{}`, `{"audit": null}`, `{"audit": {"max_files": null}}`, `{"audit": {"max_age_days": 0}}`} {
+		if c, err := parseConfig([]byte(text)); err != nil || c.Audit != (Retention{MaxFiles: 5}) {
+			t.Errorf("%s: %+v, %v", text, c, err)
 		}
 	}
 }
