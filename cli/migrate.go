@@ -38,16 +38,16 @@ func (in *invocation) migrate() error {
 	case err != nil:
 		return failf("%v", err).withHint("nothing was changed; put that right, and run holm migrate again")
 	}
-	defer m.Close()
 	// The warnings come first: once the last step is done, no later run can give them.
 	warnOfMigration(m)
-	if err := m.Apply(); err != nil {
+	err = m.Apply()
+	m.Close()
+	if err != nil {
 		return failf("%v", err).withHint("nothing is lost; put that right, and finish with: holm migrate")
 	}
 	printf("Migrated %s and %s from schema %d to schema %d.\n", count(len(m.Config.Servers), "server"), count(len(m.Config.Agents), "agent"), m.From, m.To)
 	printf("The old config and policies are in %s.\n", filepath.Join(location, statefs.BackupDir))
 	printSection("These agents keep their grants, but cannot connect until they have new keys", oneColumn(rotations(m.Config)))
-	m.Close() // which releases the lock
 	return in.recordIfCurrent(fmt.Sprintf("Migrated from schema %d to schema %d.", m.From, m.To))
 }
 
@@ -93,18 +93,14 @@ func warnOfMigration(m *statefs.Migration) {
 // changesOfMeaning compares rules with what they meant when regular expressions
 // were Python's, and the first rule that named a tool decided alone.
 func changesOfMeaning(rules []statefs.Rule) (changes []string) {
-	names := make([]toolPattern, len(rules))
-	for i, r := range rules {
-		names[i] = toolPattern{r.Name, glob.Compile(r.Name, glob.Flat)}
-	}
 	for j, later := range rules {
 		if err := policy.Check(later); err != nil {
 			changes = append(changes, "the rule "+author.Describe(later)+" stays on file, but allows nothing: "+err.Error())
 			continue
 		}
 		for i, first := range rules[:j] {
-			decidedSooner := func(p toolPattern) bool { return p.covers(names[i]) || p.covers(names[j]) }
-			if names[i].mayOverlap(names[j]) && asksMore(first, later) && !slices.ContainsFunc(names[:i], decidedSooner) {
+			decidedSooner := func(r statefs.Rule) bool { return coversNames(r.Name, first.Name) || coversNames(r.Name, later.Name) }
+			if asksMore(first, later) && mayShareAName(first.Name, later.Name) && !slices.ContainsFunc(rules[:i], decidedSooner) {
 				changes = append(changes, "the rule "+author.Describe(later)+" may now allow calls that the earlier rule "+author.Describe(first)+" refused")
 			}
 		}
@@ -117,31 +113,19 @@ func asksMore(a, b statefs.Rule) bool {
 	return slices.ContainsFunc(a.Policies, func(p statefs.ArgPolicy) bool { return !slices.Contains(b.Policies, p) })
 }
 
-type toolPattern struct {
-	text string
-	glob *glob.Glob
-}
-
 const wildcards = "*?[]"
 
-func (p toolPattern) isLiteral() bool { return !strings.ContainsAny(p.text, wildcards) }
-
-// covers reports whether p surely matches every name that q does.
-func (p toolPattern) covers(q toolPattern) bool {
-	return p.text == "*" || p.text == q.text || q.isLiteral() && p.glob.Match(q.text)
+// coversNames reports whether the glob p surely matches every name that q does.
+func coversNames(p, q string) bool {
+	return p == "*" || p == q || !strings.ContainsAny(q, wildcards) && glob.Compile(p, glob.Flat).Match(q)
 }
 
-// mayOverlap is false only if no name matches both. Of two patterns with
-// wildcards it compares just the fixed ends.
-func (p toolPattern) mayOverlap(q toolPattern) bool {
-	if p.isLiteral() || q.isLiteral() {
-		return p.covers(q) || q.covers(p)
+// mayShareAName is false only if no name matches both globs. Of two with wildcards it compares just the fixed ends.
+func mayShareAName(p, q string) bool {
+	if !strings.ContainsAny(p, wildcards) || !strings.ContainsAny(q, wildcards) {
+		return coversNames(p, q) || coversNames(q, p)
 	}
-	pStart, pEnd := p.ends()
-	qStart, qEnd := q.ends()
-	return (strings.HasPrefix(pStart, qStart) || strings.HasPrefix(qStart, pStart)) && (strings.HasSuffix(pEnd, qEnd) || strings.HasSuffix(qEnd, pEnd))
-}
-
-func (p toolPattern) ends() (start, end string) {
-	return p.text[:strings.IndexAny(p.text, wildcards)], p.text[strings.LastIndexAny(p.text, wildcards)+1:]
+	start := min(strings.IndexAny(p, wildcards), strings.IndexAny(q, wildcards))
+	pEnd, qEnd := p[strings.LastIndexAny(p, wildcards)+1:], q[strings.LastIndexAny(q, wildcards)+1:]
+	return p[:start] == q[:start] && (strings.HasSuffix(pEnd, qEnd) || strings.HasSuffix(qEnd, pEnd))
 }

@@ -59,6 +59,9 @@ var serve = &command{
 
 // withFlags returns an endpoint as the command's flags change it.
 func (in *invocation) withFlags(e statefs.Endpoint) (_ statefs.Endpoint, err error) {
+	if in.Has("reset") {
+		e = statefs.DefaultEndpoint()
+	}
 	if e.Port, err = in.number(portFlag, 0, 65535, e.Port); err != nil {
 		return e, err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -59,23 +60,6 @@ func (in *invocation) endpoint() string {
 	return mcpproxy.URL(e)
 }
 
-// ensureDaemon returns the URL of the running daemon, after doing what a plain
-// "holm start" does if there was none. It writes nothing to stdout. The caller
-// must not hold the write lock.
-func (in *invocation) ensureDaemon() (url string, err error) {
-	if daemon, _ := in.ask(control.Report, ""); daemon != nil {
-		return daemon.URL, nil
-	}
-	daemon, started, err := in.bringUp(func(e statefs.Endpoint) (statefs.Endpoint, error) { return e, nil })
-	if err != nil {
-		return "", err
-	}
-	if started {
-		notef("Started the daemon at %s, as %s.", daemon.URL, runAs(daemon.RunBy))
-	}
-	return daemon.URL, nil
-}
-
 // A service is the daemon of one state directory, while no other command can start or stop it.
 type service struct {
 	dir *statefs.Dir
@@ -124,6 +108,7 @@ func (in *invocation) stop(uninstall bool) (err error) {
 	}
 	defer s.release()
 	var done []string
+	defer func() { err = cmp.Or(err, in.recordIfCurrent(done...)) }()
 	switch ran, err := s.halt(); {
 	case err != nil:
 		return err
@@ -135,7 +120,7 @@ func (in *invocation) stop(uninstall bool) (err error) {
 	}
 	switch {
 	case !uninstall:
-		return in.recordIfCurrent(done...)
+		return nil
 	case s.manager == nil:
 		printf("No service was removed, because %s is set.\n", statefs.EnvDir)
 	case !s.manager.Registered():
@@ -148,7 +133,7 @@ func (in *invocation) stop(uninstall bool) (err error) {
 		done = append(done, "Removed the "+s.manager.Name+" service.")
 	}
 	printf("The state stays in %s.\n", in.dir.Path("."))
-	return in.recordIfCurrent(done...)
+	return nil
 }
 
 // halt returns when the daemon and its servers are gone, and reports whether they

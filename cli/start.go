@@ -20,19 +20,11 @@ import (
 // logLinesShown is how much of its log explains why a daemon did not start.
 const logLinesShown = 15
 
-// A choice turns the endpoint that is remembered, or in use, into the one that is wanted.
-type choice func(statefs.Endpoint) (statefs.Endpoint, error)
-
 func (in *invocation) start() error {
-	if _, err := in.withFlags(statefs.DefaultEndpoint()); err != nil {
+	if _, err := in.withFlags(statefs.DefaultEndpoint()); err != nil { // wrong usage touches no state
 		return err
 	}
-	daemon, started, err := in.bringUp(func(e statefs.Endpoint) (statefs.Endpoint, error) {
-		if in.Has("reset") {
-			e = statefs.DefaultEndpoint()
-		}
-		return in.withFlags(e)
-	})
+	daemon, started, err := in.bringUp()
 	if err != nil {
 		return err
 	}
@@ -53,8 +45,26 @@ func (in *invocation) start() error {
 	return nil
 }
 
-// bringUp returns a daemon that answers on the chosen endpoint, and whether it had to be started.
-func (in *invocation) bringUp(choose choice) (daemon *control.Status, started bool, err error) {
+// ensureDaemon returns the URL of the running daemon, after doing what a plain
+// "holm start" does if there was none. It writes nothing to stdout. The caller
+// must not hold the write lock.
+func (in *invocation) ensureDaemon() (url string, err error) {
+	if daemon, _ := in.ask(control.Report, ""); daemon != nil {
+		return daemon.URL, nil
+	}
+	withoutFlags := &invocation{dir: in.dir}
+	daemon, started, err := withoutFlags.bringUp()
+	if err != nil {
+		return "", err
+	}
+	if started {
+		notef("Started the daemon at %s, as %s.", daemon.URL, runAs(daemon.RunBy))
+	}
+	return daemon.URL, nil
+}
+
+// bringUp returns a daemon that answers as the flags ask, and whether it had to be started.
+func (in *invocation) bringUp() (daemon *control.Status, started bool, err error) {
 	if _, err := in.config(); err != nil {
 		return nil, false, err
 	}
@@ -67,8 +77,7 @@ func (in *invocation) bringUp(choose choice) (daemon *control.Status, started bo
 	if err != nil {
 		return nil, false, mustMend(err)
 	}
-	old, _ := in.ask(control.Report, "") // one that does not answer is for halt to deal with
-	wanted, err := choose(remembered)
+	wanted, err := in.withFlags(remembered)
 	if err != nil {
 		return nil, false, err
 	}
@@ -79,10 +88,16 @@ func (in *invocation) bringUp(choose choice) (daemon *control.Status, started bo
 	if l.program, err = os.Executable(); err != nil {
 		return nil, false, err
 	}
+	old, _ := in.ask(control.Report, "") // one that does not answer is for halt to deal with
 	if old != nil {
 		wanted.Port = cmp.Or(wanted.Port, old.Endpoint.Port)
-		if l.needless(old, wanted, choose) && s.answers(old) == nil {
-			return old, false, s.remember(remembered, wanted)
+		asked := wanted
+		if old.RunBy == control.Foreground { // its own flags stand, unless these contradict them
+			asked, _ = in.withFlags(old.Endpoint)
+			asked.Port = cmp.Or(asked.Port, old.Endpoint.Port)
+		}
+		if old.Endpoint.Equal(asked) && l.leaves(old) && s.answers(old) == nil {
+			return old, false, s.dir.SaveEndpoint(wanted)
 		}
 	}
 	if err := rehearse(&wanted, old); err != nil {
@@ -90,13 +105,6 @@ func (in *invocation) bringUp(choose choice) (daemon *control.Status, started bo
 	}
 	daemon, err = l.replace(old, remembered, wanted)
 	return daemon, true, err
-}
-
-func (s *service) remember(was, now statefs.Endpoint) error {
-	if was.Equal(now) {
-		return nil
-	}
-	return s.dir.SaveEndpoint(now)
 }
 
 // rehearse finds the usual faults before anything is stopped or changed, and turns port 0 into a free one.
@@ -131,16 +139,13 @@ func (l launch) words() []string {
 	return []string{l.program, serve.name, runByFlag.String(), l.runBy}
 }
 
-// needless reports whether a running daemon is already what is asked for.
-func (l launch) needless(old *control.Status, wanted statefs.Endpoint, choose choice) bool {
-	switch {
-	case old.RunBy == control.Foreground: // its own flags stand, unless these contradict them
-		wanted, _ = choose(old.Endpoint)
-		wanted.Port = cmp.Or(wanted.Port, old.Endpoint.Port)
-	case l.runBy != control.Detached && (old.RunBy != l.runBy || old.Program != l.program || !l.manager.Registered()):
+// leaves reports whether a daemon is of this version, and need not be handed to the service manager.
+func (l launch) leaves(old *control.Status) bool {
+	if old.RunBy != control.Foreground && l.runBy != control.Detached &&
+		(old.RunBy != l.runBy || old.Program != l.program || !l.manager.Registered()) {
 		return false
 	}
-	return old.Version == version() && old.Endpoint.Equal(wanted)
+	return old.Version == version()
 }
 
 // replace runs the daemon on another endpoint. If that fails, it puts back what
@@ -150,7 +155,7 @@ func (l launch) replace(old *control.Status, remembered, wanted statefs.Endpoint
 		return nil, err
 	}
 	unregister := func() error { return nil }
-	if err = l.remember(remembered, wanted); err == nil && l.runBy != control.Detached {
+	if err = l.dir.SaveEndpoint(wanted); err == nil && l.runBy != control.Detached {
 		unregister, err = l.manager.Register(l.words())
 	}
 	if err == nil {
@@ -159,8 +164,7 @@ func (l launch) replace(old *control.Status, remembered, wanted statefs.Endpoint
 		}
 	}
 	_, undone := l.halt()
-	undone = errors.Join(undone, l.remember(wanted, remembered), unregister())
-	if undone = errors.Join(undone, l.revive(old)); undone != nil {
+	if undone = errors.Join(undone, l.dir.SaveEndpoint(remembered), unregister(), l.revive(old)); undone != nil {
 		warnf("not everything is back as it was: %v", undone)
 	}
 	return nil, err
@@ -174,19 +178,22 @@ func (l launch) revive(old *control.Status) error {
 		l.runBy = control.Detached
 	}
 	daemon, err := l.run()
-	if err == nil {
-		notef("The daemon is running as before, at %s.", daemon.URL)
+	switch {
+	case err != nil:
+		return err
+	case !daemon.Endpoint.Equal(old.Endpoint):
+		return fmt.Errorf("the daemon is running with other settings, at %s", daemon.URL)
 	}
-	return err
+	notef("The daemon is running as before, at %s.", daemon.URL)
+	return nil
 }
 
 // run starts the daemon and waits for it. If it fails, the end of its log goes to stderr.
 func (l launch) run() (daemon *control.Status, err error) {
 	earlier := l.log()
 	news := func() string { return strings.TrimPrefix(l.log(), earlier) }
-	var exited <-chan error
 	if l.runBy == control.Detached {
-		exited, err = svc.Detach(l.words(), statefs.EnvDir+"="+l.dir.Path("."))
+		err = svc.Detach(l.words(), statefs.EnvDir+"="+l.dir.Path("."))
 	} else {
 		err = l.manager.Start()
 	}
@@ -195,7 +202,7 @@ func (l launch) run() (daemon *control.Status, err error) {
 	}
 	poll(daemonPatience, func() bool {
 		daemon, err = control.Send(l.dir, control.Request{Op: control.Report})
-		return err == nil || errors.Is(err, control.ErrNotRunning) && (len(exited) > 0 || strings.Contains(news(), gaveUp))
+		return err == nil || errors.Is(err, control.ErrNotRunning) && strings.Contains(news(), gaveUp)
 	})
 	if err == nil {
 		if err = l.answers(daemon); err == nil {

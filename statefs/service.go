@@ -41,7 +41,10 @@ func (d *Dir) Endpoint() (Endpoint, error) {
 
 // SaveEndpoint remembers an endpoint; the default one needs no file. The caller holds LockService.
 func (d *Dir) SaveEndpoint(e Endpoint) error {
-	if e.Equal(DefaultEndpoint()) {
+	switch was, err := d.Endpoint(); {
+	case err != nil || was.Equal(e):
+		return err
+	case e.Equal(DefaultEndpoint()):
 		return d.Remove(endpointFile)
 	}
 	return save(d, endpointFile, parseEndpoint, &e)

@@ -37,6 +37,8 @@ func TestRememberedEndpoint(t *testing.T) {
 		d.WriteFile(endpointFile, []byte(text))
 		if _, err := d.Endpoint(); !strings.Contains(fmt.Sprint(err), refusal) {
 			t.Errorf("%s: %v, want %s", text, err, refusal)
+		} else if err != nil && (d.SaveEndpoint(DefaultEndpoint()) == nil || contents(d.Path(endpointFile)) != text) {
+			t.Errorf("%s was overwritten", text)
 		}
 	}
 }

@@ -158,14 +158,12 @@ func (m *Manager) run(steps ...[]string) error {
 
 // Detach starts a command line that outlives this process, and has none of its
 // terminal, open files or working directory. env is added to the environment.
-func Detach(words []string, env ...string) (exited <-chan error, err error) {
+func Detach(words []string, env ...string) error {
 	cmd, err := startDetached(func() *exec.Cmd {
 		return &exec.Cmd{Path: words[0], Args: words, Env: append(os.Environ(), env...), Dir: string(filepath.Separator)}
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		go cmd.Wait() // or it would stay a zombie for as long as this process lasts
 	}
-	outcome := make(chan error, 1)
-	go func() { outcome <- cmd.Wait() }()
-	return outcome, nil
+	return err
 }
