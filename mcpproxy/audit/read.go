@@ -91,17 +91,15 @@ func (e Entry) Arguments() (args wire.Object, unknown []string) {
 // Scan visits an agent's entries from a time on, oldest first.
 func Scan(dir *statefs.Dir, agentID string, since time.Time, visit func(Entry)) error {
 	numbers, err := fileNumbers(dir)
-	for _, number := range numbers {
-		if err == nil {
-			err = eachLine(dir, fileName(number), func(line []byte) bool {
-				if bytes.Contains(line, []byte(agentID)) {
-					if e, ok := parseEntry(line); ok && e.AgentID == agentID && !e.Time.Before(since) {
-						visit(e)
-					}
+	for i := 0; i < len(numbers) && err == nil; i++ {
+		err = eachLine(dir, fileName(numbers[i]), func(line []byte) bool {
+			if bytes.Contains(line, []byte(agentID)) { // which spares parsing most others' lines
+				if e, ok := parseEntry(line); ok && e.AgentID == agentID && !e.Time.Before(since) {
+					visit(e)
 				}
-				return true
-			})
-		}
+			}
+			return true
+		})
 	}
 	return err
 }

@@ -17,8 +17,8 @@ const (
 // An Offer is a tool or a prompt that an agent can see: its server's name, and its own.
 type Offer struct{ Server, Name string }
 
-// Long returns the name that says which server is meant.
-func (o Offer) Long() string { return o.Server + "__" + o.Name }
+// long returns the name that says which server is meant.
+func (o Offer) long() string { return o.Server + "__" + o.Name }
 
 func (o Offer) imitates(servers []string) bool {
 	for end := range min(len(o.Name), maxServerName) {
@@ -70,8 +70,8 @@ func NewNames(offers []Offer, servers ...string) *Names {
 		if !o.imitates(servers) {
 			n.bare[o.Name] = append(n.bare[o.Name], i)
 		}
-		n.qualify(o.Long(), i)
-		n.qualify(o.alias(o.Long()), i)
+		n.qualify(o.long(), i)
+		n.qualify(o.alias(o.long()), i)
 		if !isLegal(o.Name) {
 			n.qualify(o.alias(o.Name), i)
 		}
@@ -83,10 +83,10 @@ func NewNames(offers []Offer, servers ...string) *Names {
 			n.Listed[i] = o.Name
 		case only(o.Name) && only(o.alias(o.Name)):
 			n.Listed[i] = o.alias(o.Name)
-		case only(o.Long()) && isLegal(o.Long()):
-			n.Listed[i] = o.Long()
-		case only(o.alias(o.Long())):
-			n.Listed[i] = o.alias(o.Long())
+		case only(o.long()) && isLegal(o.long()):
+			n.Listed[i] = o.long()
+		case only(o.alias(o.long())):
+			n.Listed[i] = o.alias(o.long())
 		}
 	}
 	return n

@@ -49,7 +49,7 @@ func TestNamesOfRandomOffers(t *testing.T) {
 			o := Offer{pick([]string{"a", "b", "a__b", "a.b"}), pick(names)}
 			if !slices.Contains(offers, o) {
 				// Later offers copy the names that this one could have.
-				offers, names = append(offers, o), append(names, o.Long(), o.alias(o.Name), o.alias(o.Long()))
+				offers, names = append(offers, o), append(names, o.long(), o.alias(o.Name), o.alias(o.long()))
 			}
 		}
 		shuffled := slices.Clone(offers)
@@ -60,7 +60,7 @@ func TestNamesOfRandomOffers(t *testing.T) {
 			if name != "" && (!legal.MatchString(name) || !slices.Equal(n.Resolve(name), []int{i})) {
 				t.Fatalf("among %q, offer %d is listed as %q, which means %v", offers, i, name, n.Resolve(name))
 			}
-			if long := n.Resolve(offers[i].Long()); !slices.Contains(long, i) || name == "" && len(n.Resolve(offers[i].alias(offers[i].Long()))) == 1 {
+			if long := n.Resolve(offers[i].long()); !slices.Contains(long, i) || name == "" && len(n.Resolve(offers[i].alias(offers[i].long()))) == 1 {
 				t.Fatalf("among %q, offer %d cannot be reached", offers, i)
 			}
 			if name != other.Listed[slices.Index(shuffled, offers[i])] {

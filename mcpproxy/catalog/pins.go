@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,14 +67,11 @@ type Change struct {
 	Was, Now []byte // canonical JSON; nil where there is no such tool
 }
 
-func digests(items []*Item) map[[sha256.Size]byte]bool {
-	set := map[[sha256.Size]byte]bool{}
-	for _, item := range items {
-		if !item.Withheld() { // a second definition of one name was never shown to the owner
-			set[item.Digest] = true
-		}
-	}
-	return set
+// distrusts reports whether a tool that agents would be shown is new or has changed.
+// A pin that is withheld, such as a second of one name, was never shown to the owner.
+func (p Pins) distrusts(tool *Item) bool {
+	pinned := find(p.tools, tool.Name)
+	return !tool.Withheld() && (pinned == nil || pinned.Withheld() || pinned.Digest != tool.Digest)
 }
 
 // Changes compares a catalog with the pins. The order of tools and of keys does not count.
@@ -83,9 +79,8 @@ func (p Pins) Changes(c *Catalog) (changes []Change) {
 	if c.Instructions != p.instructions {
 		changes = append(changes, Change{Was: wire.String(p.instructions), Now: wire.String(c.Instructions)})
 	}
-	pinned := digests(p.tools)
 	for _, tool := range c.Items[Tools] {
-		if !pinned[tool.Digest] && !tool.Withheld() {
+		if p.distrusts(tool) {
 			change := Change{Tool: tool.Name, Now: tool.original.Canonical()}
 			if was := find(p.tools, tool.Name); was != nil {
 				change.Was = was.original.Canonical()
@@ -103,13 +98,13 @@ func (p Pins) Changes(c *Catalog) (changes []Change) {
 
 // Apply returns a copy of a catalog in which what is new or changed is withheld.
 func (p Pins) Apply(c *Catalog) *Catalog {
-	trusted, pinned := *c, digests(p.tools)
+	trusted := *c
 	if c.Instructions != p.instructions {
 		trusted.Instructions = ""
 	}
 	trusted.Items[Tools] = slices.Clone(c.Items[Tools])
 	for i, tool := range c.Items[Tools] {
-		if !pinned[tool.Digest] && !tool.Withheld() {
+		if p.distrusts(tool) {
 			withheld := *tool
 			withheld.withhold("it is new or has changed, and the server is pinned until its owner runs holm trust server")
 			trusted.Items[Tools][i] = &withheld

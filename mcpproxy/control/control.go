@@ -6,6 +6,7 @@
 package control
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/steerholm/holm/statefs"
@@ -29,6 +30,10 @@ const (
 	Restart Op = "restart"
 	// Stop is answered at once. The daemon has stopped when Holder says so.
 	Stop Op = "stop"
+	// Approve and Reject answer the request with the id Target. The replies to these three have Status.Approvals.
+	Approve       Op = "approve"
+	Reject        Op = "reject"
+	ListApprovals Op = "approvals"
 )
 
 // A Request is what the CLI sends.
@@ -92,6 +97,18 @@ type ServerStatus struct {
 	NeedsLogin bool `json:"needs_login,omitempty"`
 	// Challenge is the parameters of that refusal. They are for the next login, and are not masked.
 	Challenge map[string]string `json:"challenge,omitempty"`
+}
+
+// An Approval is a call that awaits the owner's answer.
+type Approval struct {
+	ID        string          `json:"id"`
+	Agent     string          `json:"agent"`
+	Server    string          `json:"server"`
+	Kind      string          `json:"kind"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"` // whole
+	Asked     time.Time       `json:"asked_at"`
+	Expires   time.Time       `json:"expires_at"`
 }
 
 // address is the file statefs.DaemonFile. It means something only while the

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -43,10 +44,7 @@ func (s Spec) searchPath() string {
 	if path, ok := s.Env["PATH"]; ok {
 		return path
 	}
-	if s.Path != "" {
-		return s.Path
-	}
-	return os.Getenv("PATH")
+	return cmp.Or(s.Path, os.Getenv("PATH"))
 }
 
 // WorkDir returns the directory in which the process runs.
@@ -61,6 +59,13 @@ func (s Spec) WorkDir() string {
 		return home
 	}
 	return string(filepath.Separator)
+}
+
+func (s Spec) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.WorkDir(), path)
 }
 
 func isDir(path string) bool {
@@ -82,12 +87,9 @@ func (s Spec) Find(program string) (string, error) {
 		return "", fmt.Errorf("the working directory %s does not exist", dir)
 	}
 	if filepath.Base(program) != program {
-		if !filepath.IsAbs(program) {
-			program = filepath.Join(s.WorkDir(), program)
-		}
-		file, err := exec.LookPath(program)
+		file, err := exec.LookPath(s.absolute(program))
 		if err != nil {
-			return "", fmt.Errorf("the program %s was not found, or is not executable", program)
+			return "", fmt.Errorf("the program %s was not found, or is not executable", s.absolute(program))
 		}
 		return file, nil
 	}

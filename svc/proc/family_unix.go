@@ -54,14 +54,16 @@ func (f *family) signal(sig syscall.Signal) {
 
 // end asks the family to exit, and then kills it until the keeper has no child left.
 func (f *family) end(childless <-chan struct{}) {
-	const rounds = 100
 	f.signal(syscall.SIGTERM)
-	for round, wait := 0, grace; round < rounds; round, wait = round+1, 2*grace/rounds {
+	wait := grace
+	for range 100 {
 		select {
 		case <-childless:
-			round = rounds
+			f.signal(syscall.SIGKILL) // on macOS, orphans are not the keeper's children
+			return
 		case <-time.After(wait):
+			f.signal(syscall.SIGKILL)
 		}
-		f.signal(syscall.SIGKILL)
+		wait = grace / 50
 	}
 }

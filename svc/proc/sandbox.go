@@ -133,12 +133,15 @@ func (l accessList) follow(path string) (real string, ok bool) {
 		if links > maxLinks || slices.ContainsFunc(l, func(a access) bool { return a.Write && within(real, a.Path) }) {
 			return "", false
 		}
-		if target, err := os.Readlink(real); err == nil {
-			if real, rest, links = filepath.Dir(real), append(strings.Split(target, "/"), rest...), links+1; filepath.IsAbs(target) {
-				real = "/"
-			}
-		} else if !errors.Is(err, syscall.EINVAL) { // which says that it is no link
+		target, err := os.Readlink(real)
+		if errors.Is(err, syscall.EINVAL) { // which says that it is no link
+			continue
+		} else if err != nil {
 			return "", false
+		}
+		real, rest, links = filepath.Dir(real), append(strings.Split(target, "/"), rest...), links+1
+		if filepath.IsAbs(target) {
+			real = "/"
 		}
 	}
 	return real, true
@@ -160,11 +163,7 @@ func (s Spec) installation(file string, args []string, given accessList, depth i
 	}
 	script := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 	if script >= 0 && regexp.MustCompile(`^(node|python[0-9.]*|ruby|perl|php|(ba|da|z)?sh)$`).MatchString(filepath.Base(file)) {
-		path := args[script]
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(s.WorkDir(), path)
-		}
-		paths = append(paths, s.installation(path, nil, given, depth+1)...)
+		paths = append(paths, s.installation(s.absolute(args[script]), nil, given, depth+1)...)
 	}
 	return paths
 }
