@@ -28,21 +28,21 @@ func (in *invocation) migrate() error {
 	if err != nil {
 		return err
 	}
-	m, err := statefs.PlanMigration(location, func(p statefs.ArgPolicy) string { return policy.ResolvedPattern(p, realpath.Resolve) })
+	var m *statefs.Migration
+	resolve := func(p statefs.ArgPolicy) string { return policy.ResolvedPattern(p, realpath.Resolve) }
+	err = statefs.Migrate(location, resolve, func(planned *statefs.Migration) {
+		m = planned
+		warnOfMigration(m)
+	})
 	switch {
 	case errors.Is(err, statefs.ErrNoState), errors.Is(err, statefs.ErrCurrent):
 		printf("Nothing to do in %s: %v.\n", location, err)
 		return nil
 	case errors.Is(err, statefs.ErrDaemonRunning):
 		return failf("%v", err).withHint("stop it with: holm stop")
-	case err != nil:
+	case err != nil && m == nil:
 		return failf("%v", err).withHint("nothing was changed; put that right, and run holm migrate again")
-	}
-	// The warnings come first: once the last step is done, no later run can give them.
-	warnOfMigration(m)
-	err = m.Apply()
-	m.Close()
-	if err != nil {
+	case err != nil:
 		return failf("%v", err).withHint("nothing is lost; put that right, and finish with: holm migrate")
 	}
 	printf("Migrated %s and %s from schema %d to schema %d.\n", count(len(m.Config.Servers), "server"), count(len(m.Config.Agents), "agent"), m.From, m.To)

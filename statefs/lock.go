@@ -33,6 +33,18 @@ func (d *Dir) await(name string, patience time.Duration) (unlock func(), err err
 	}
 }
 
+// HasDaemon reports whether a daemon holds DaemonLock. The caller holds the write
+// lock, without which no daemon tries to take it, so that asking keeps none out.
+func (d *Dir) HasDaemon() (bool, error) {
+	unlock, err := d.TryLock(DaemonLock)
+	if errors.Is(err, ErrLocked) {
+		return true, nil
+	} else if err == nil {
+		unlock()
+	}
+	return false, err
+}
+
 // TryLock takes a cross-process lock, or fails with ErrLocked. The system
 // releases it when its holder dies, so there are no stale locks.
 func (d *Dir) TryLock(name string) (unlock func(), err error) {

@@ -1,6 +1,7 @@
 package statefs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,8 +35,7 @@ func (docs documents) has(name string) bool {
 	return ok
 }
 
-// A Migration is the change that brings old state to the current schema. It
-// holds the write lock, without which no daemon starts, until it is closed.
+// A Migration is the change that brings old state to the current schema.
 type Migration struct {
 	From, To int // schemas
 	Config   *Config
@@ -44,9 +44,7 @@ type Migration struct {
 	SetAside []SetAside
 
 	dir           *Dir
-	unlock        func()
 	resolve       func(ArgPolicy) string
-	resumed       bool
 	before, after documents
 }
 
@@ -62,58 +60,54 @@ type SetAside struct {
 	Cause         error
 }
 
-// PlanMigration works out the migration of the state at location, and changes
-// no document. resolve returns an ArgPolicy's Resolved.
-func PlanMigration(location string, resolve func(ArgPolicy) string) (*Migration, error) {
+// Migrate brings the state at location to the current schema. resolve returns an
+// ArgPolicy's Resolved. planned is shown the migration before any document is
+// changed: once the last step is done, no later run can tell what it did.
+func Migrate(location string, resolve func(ArgPolicy) string, planned func(*Migration)) error {
 	if _, err := os.Lstat(location); errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNoState
+		return ErrNoState
 	}
 	d, err := OpenAnySchema(location)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer d.Close()
+	unlock, err := d.Lock() // without which no daemon starts
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	m := &Migration{To: schema, dir: d, resolve: resolve}
-	if m.unlock, err = d.Lock(); err != nil {
-		d.Close()
-		return nil, err
+	_, err = d.root.Lstat(pendingFile)
+	resumed := !errors.Is(err, fs.ErrNotExist)
+	if err := m.plan(resumed); err != nil {
+		return err
 	}
-	if err := m.plan(); err != nil {
-		m.Close()
-		return nil, err
+	planned(m)
+	if !resumed {
+		if err := m.backUp(); err != nil {
+			return err
+		}
 	}
-	return m, nil
+	return m.apply()
 }
 
-// Close releases the state directory.
-func (m *Migration) Close() {
-	m.unlock()
-	m.dir.Close()
-}
-
-func (m *Migration) plan() (err error) {
+func (m *Migration) plan(resumed bool) (err error) {
 	d := m.dir
 	if m.From, err = d.readSchema(); err != nil {
 		return err
 	} else if m.From == schema {
 		return ErrCurrent
 	}
-	release, err := d.TryLock(DaemonLock)
-	if errors.Is(err, ErrLocked) {
-		return ErrDaemonRunning
-	} else if err != nil {
-		return err
+	if running, err := d.HasDaemon(); running || err != nil {
+		return cmp.Or(err, ErrDaemonRunning)
 	}
-	release()
 	live, err := d.readDocuments(".")
+	m.before = live
+	if err == nil && resumed {
+		m.before, err = d.readDocuments(BackupDir)
+	}
 	if err != nil {
-		return err
-	}
-	if _, err := d.root.Lstat(pendingFile); errors.Is(err, fs.ErrNotExist) {
-		m.before = live
-		return m.convert()
-	}
-	m.resumed = true
-	if m.before, err = d.readDocuments(BackupDir); err != nil {
 		return err
 	}
 	if err := m.convert(); err != nil {
@@ -154,14 +148,9 @@ func (m *Migration) checkUnedited(live documents) error {
 	return nil
 }
 
-// Apply makes the change. Until its last step, the state is refused as old.
-func (m *Migration) Apply() error {
+// apply makes the change. Until its last step, the state is refused as old.
+func (m *Migration) apply() error {
 	d := m.dir
-	if !m.resumed {
-		if err := m.backUp(); err != nil {
-			return err
-		}
-	}
 	for _, name := range m.before.names() {
 		if !m.after.has(name) {
 			if err := d.Remove(name); err != nil {

@@ -14,14 +14,11 @@ import (
 var errKilled = errors.New("killed")
 
 // migrate stands in for link resolution by putting each pattern under /real.
-func migrate(location string, fault func(operation, name string) error) (*Migration, error) {
-	m, err := PlanMigration(location, func(p ArgPolicy) string { return "/real" + p.Pattern })
-	if err != nil {
-		return nil, err
-	}
-	defer m.Close()
-	m.dir.fault = fault
-	return m, m.Apply()
+func migrate(location string, fault func(operation, name string) error) (m *Migration, err error) {
+	err = Migrate(location, func(p ArgPolicy) string { return "/real" + p.Pattern }, func(planned *Migration) {
+		m, planned.dir.fault = planned, fault
+	})
+	return m, err
 }
 
 func sampleState(t *testing.T, schema int) string {

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,8 +60,6 @@ func Holder(dir *statefs.Dir) (pid int, err error) {
 	return daemon.PID, err
 }
 
-// find asks the daemon's lock whether one is running. Trying that lock is safe
-// only under the write lock, without which no daemon tries it.
 func find(dir *statefs.Dir) (address, error) {
 	if _, err := dir.Stat(statefs.DaemonLock); errors.Is(err, fs.ErrNotExist) {
 		return address{}, ErrNotRunning // and asking has left no files
@@ -70,15 +69,10 @@ func find(dir *statefs.Dir) (address, error) {
 		return address{}, err
 	}
 	defer release()
-	unlock, err := dir.TryLock(statefs.DaemonLock)
-	switch {
-	case err == nil:
-		unlock()
-		return address{}, ErrNotRunning
-	case errors.Is(err, statefs.ErrLocked):
-		return readAddress(dir)
+	if running, err := dir.HasDaemon(); !running {
+		return address{}, cmp.Or(err, ErrNotRunning)
 	}
-	return address{}, err
+	return readAddress(dir)
 }
 
 func readAddress(dir *statefs.Dir) (a address, err error) {
