@@ -6,7 +6,9 @@ package wire
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"sync"
 	"unicode/utf8"
@@ -58,6 +60,9 @@ func (s *scanner) fail(problem string) error {
 }
 
 func (s *scanner) document() (Value, error) {
+	if !utf8.Valid(s.data) {
+		return nil, errors.New("invalid UTF-8")
+	}
 	s.peek()
 	start := s.at
 	if err := s.value(0); err != nil {
@@ -163,41 +168,41 @@ func (s *scanner) key() error {
 }
 
 func (s *scanner) text() error {
-	start := s.at
-	for s.at++; ; {
-		s.at += plainLength(s.data[s.at:])
-		switch {
-		case s.take('"'):
-			if !utf8.Valid(s.data[start:s.at]) {
-				return fmt.Errorf("invalid UTF-8 in the string at byte %d", start)
-			}
-			return nil
-		case !s.take('\\'):
-			return s.fail("a control character in a string")
-		case s.take('u'):
-			if _, ok := hex4(s.data[s.at:]); !ok {
-				return s.fail(`a bad \u escape`)
-			}
-			s.at += 4
-		case s.at < len(s.data) && unescaped[s.data[s.at]] != 0:
-			s.at++
-		default:
-			return s.fail("a bad escape")
+	rest := s.data[s.at+1:]
+	for {
+		if len(rest) > 0 && rest[0] != '\\' {
+			rest = rest[plainLength(rest):]
 		}
+		problem := "a bad escape"
+		switch {
+		case len(rest) > 0 && rest[0] == '"':
+			s.at = len(s.data) - len(rest) + 1
+			return nil
+		case len(rest) == 0 || rest[0] != '\\':
+			problem = "a control character in a string"
+		case len(rest) >= 2 && unescaped[rest[1]] != 0:
+			rest = rest[2:]
+			continue
+		case len(rest) >= 6 && rest[1] == 'u' && hex4(rest[2:]) >= 0:
+			rest = rest[6:]
+			continue
+		}
+		s.at = len(s.data) - len(rest)
+		return s.fail(problem)
 	}
 }
 
 // plainLength counts the bytes before the first quote, backslash or control
 // character. Most of a large message is such text, so it tests eight at a time:
-// (x - n·ones) &^ x has a top bit set exactly when some byte of x is below n.
+// the lowest top bit of (x - n·ones) &^ x is in the first byte of x that is below n.
 func plainLength(b []byte) int {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	n := 0
 	for ; n+8 <= len(b); n += 8 {
 		x := binary.LittleEndian.Uint64(b[n:])
 		quotes, slashes := x^('"'*ones), x^('\\'*ones)
-		if ((x-' '*ones)&^x|(quotes-ones)&^quotes|(slashes-ones)&^slashes)&tops != 0 {
-			break
+		if found := ((x - ' '*ones) | (quotes - ones) | (slashes - ones)) &^ x & tops; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
 		}
 	}
 	for n < len(b) && b[n] >= ' ' && b[n] != '"' && b[n] != '\\' {

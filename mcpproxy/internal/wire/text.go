@@ -2,7 +2,6 @@ package wire
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
 	"strings"
 	"unicode/utf16"
@@ -63,41 +62,48 @@ func (v Value) decode() (text []byte, exact bool) {
 		return nil, false
 	}
 	rest := v[1 : len(v)-1]
-	i := bytes.IndexByte(rest, '\\')
-	if i < 0 {
+	if bytes.IndexByte(rest, '\\') < 0 {
 		return rest, true
 	}
-	text, exact = make([]byte, 0, len(rest)), true
-	for ; i >= 0; i = bytes.IndexByte(rest, '\\') {
-		text, rest = append(text, rest[:i]...), rest[i:]
-		if rest[1] != 'u' {
-			text, rest = append(text, unescaped[rest[1]]), rest[2:]
-			continue
+	text, exact = make([]byte, len(rest)), true // no escape is shorter than what it stands for
+	n := 0
+	for i := 0; i < len(rest); {
+		switch c := rest[i]; {
+		case c != '\\':
+			text[n], n, i = c, n+1, i+1
+		case rest[i+1] != 'u':
+			text[n], n, i = unescaped[rest[i+1]], n+1, i+2
+		default:
+			r, length := decodeUnicode(rest[i:])
+			exact = exact && !utf16.IsSurrogate(r)
+			n, i = n+utf8.EncodeRune(text[n:], r), i+length
 		}
-		r, n := decodeUnicode(rest)
-		exact = exact && !utf16.IsSurrogate(r)
-		text, rest = utf8.AppendRune(text, r), rest[n:]
 	}
-	return append(text, rest...), exact
+	return text[:n], exact
 }
 
 // decodeUnicode reads a \u escape, or the two that form a surrogate pair.
 func decodeUnicode(b []byte) (r rune, length int) {
-	r, _ = hex4(b[2:])
+	r = hex4(b[2:])
 	if utf16.IsSurrogate(r) && bytes.HasPrefix(b[6:], []byte(`\u`)) {
-		low, _ := hex4(b[8:])
-		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+		if pair := utf16.DecodeRune(r, hex4(b[8:])); pair != utf8.RuneError {
 			return pair, 12
 		}
 	}
 	return r, 6
 }
 
-func hex4(b []byte) (rune, bool) {
-	var code [2]byte
-	n, _ := hex.Decode(code[:], b[:min(4, len(b))])
-	return rune(code[0])<<8 | rune(code[1]), n == len(code)
+// hex4 returns the number that four hex digits spell. It is negative if one is not a digit.
+func hex4(b []byte) rune {
+	return hexDigit[b[0]]<<12 | hexDigit[b[1]]<<8 | hexDigit[b[2]]<<4 | hexDigit[b[3]]
 }
+
+var hexDigit = func() (values [256]rune) {
+	for c := range values {
+		values[c] = rune(max(strings.IndexByte("0123456789abcdef", byte(c)), strings.IndexByte("0123456789ABCDEF", byte(c))))
+	}
+	return values
+}()
 
 // String returns text as a JSON string.
 func String(text string) Value { return AppendString(make([]byte, 0, len(text)+2), text) }
