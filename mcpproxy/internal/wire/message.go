@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,12 +34,27 @@ func Decode(v Value) (Message, error) {
 	if v.Kind() != KindObject {
 		return Message{}, errors.New("a JSON-RPC message must be an object")
 	}
-	o := make(Object, 0, 4) // which stays on the stack
+	var m Message
+	var version, id, method, params Value
+	var miscased error
 	for key, value := range v.Members() {
-		o = append(o, Member{key, value})
+		switch name, _ := key.decode(); string(name) {
+		case "jsonrpc":
+			version = value
+		case "id":
+			id = value
+		case "method":
+			method, m.Method = value, value.Str()
+		case "params":
+			params, m.Params = value, value.Object()
+		case "result":
+			m.Result = value
+		case "error":
+			m.Error = value
+		default:
+			miscased = cmp.Or(miscased, Object{{key, value}}.CheckCase("jsonrpc", "id", "method", "params", "result", "error"))
+		}
 	}
-	id, method, params := o.Get("id"), o.Get("method"), o.Get("params")
-	m := Message{Method: method.Str(), Params: params.Object(), Result: o.Get("result"), Error: o.Get("error")}
 	if id.Kind() == KindString || id.Kind() == KindNumber {
 		m.ID = id
 	}
@@ -46,7 +62,7 @@ func Decode(v Value) (Message, error) {
 		m.Error = nil
 	}
 	switch {
-	case !o.Get("jsonrpc").Is("2.0"):
+	case !version.Is("2.0"):
 		return m, errors.New(`"jsonrpc" must be "2.0"`)
 	case method == nil && m.Error == nil && (m.Result == nil || m.ID == nil):
 		return m, errors.New(`a JSON-RPC message needs a "method", or an "id" with a "result" or an "error"`)
@@ -57,7 +73,7 @@ func Decode(v Value) (Message, error) {
 	case !params.Missing() && params.Kind() != KindObject:
 		return m, errors.New(`"params" must be an object`)
 	}
-	return m, o.CheckCase("jsonrpc", "id", "method", "params", "result", "error")
+	return m, miscased
 }
 
 // IsRequest reports whether m awaits a response.

@@ -110,26 +110,22 @@ func String(text string) Value { return AppendString(make([]byte, 0, len(text)+2
 
 // AppendString appends text to b as a JSON string. Invalid UTF-8 becomes U+FFFD.
 func AppendString(b []byte, text string) []byte {
-	b = append(b, '"')
-	for text != "" {
-		n := 0
-		for n < len(text) && text[n]-' ' < utf8.RuneSelf-' ' && text[n] != '"' && text[n] != '\\' {
-			n++
-		}
-		r, size := utf8.DecodeRuneInString(text[n:])
-		switch b, text = append(b, text[:n]...), text[n+size:]; {
-		case size == 0:
-		case r == '"' || r == '\\':
-			b = append(b, '\\', byte(r))
-		case r == '\n':
+	if !utf8.ValidString(text) {
+		text = string([]rune(text))
+	}
+	for b = append(b, '"'); ; text = text[1:] {
+		n := plainLength([]byte(text))
+		switch b, text = append(b, text[:n]...), text[n:]; {
+		case text == "":
+			return append(b, '"')
+		case text[0] == '\n':
 			b = append(b, `\n`...)
-		case r < ' ':
-			b = fmt.Appendf(b, `\u%04x`, r)
+		case text[0] < ' ':
+			b = fmt.Appendf(b, `\u%04x`, text[0])
 		default:
-			b = utf8.AppendRune(b, r)
+			b = append(b, '\\', text[0])
 		}
 	}
-	return append(b, '"')
 }
 
 // Flatten turns the line breaks in JSON text into spaces, in place, so that it

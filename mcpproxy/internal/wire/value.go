@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A Value is valid JSON text with no space around it, or nil for a value that
@@ -192,7 +192,13 @@ func (v *Value) UnmarshalJSON(data []byte) (err error) {
 // SameFold reports whether a parser that ignores case could take a for b. It is
 // wider than strings.EqualFold: Java and .NET also read a dotless ı as i.
 func SameFold(a, b string) bool {
-	return a == b || strings.Map(fold, a) == strings.Map(fold, b)
+	for _, r := range a {
+		other, size := utf8.DecodeRuneInString(b)
+		if b = b[size:]; size == 0 || r != other && fold(r) != fold(other) {
+			return false
+		}
+	}
+	return b == ""
 }
 
 func fold(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
