@@ -96,14 +96,15 @@ func (a arg) text(n int) string {
 }
 
 func summarize(args []arg) string {
-	var line strings.Builder
-	for _, a := range args {
-		if line.Len() > summarySize {
-			break
-		}
-		line.WriteString(" " + a.name + "=" + a.text(summaryValueSize))
+	line := make([]byte, 0, 2*summarySize)
+	for i := 0; i < len(args) && len(line) <= summarySize; i++ {
+		line = append(append(append(line, args[i].name...), '='), args[i].text(summaryValueSize)...)
+		line = append(line, ' ')
 	}
-	return clip(strings.Map(func(r rune) rune { return max(r, ' ') }, strings.TrimPrefix(line.String(), " ")), summarySize)
+	for i, c := range line {
+		line[i] = max(c, ' ')
+	}
+	return clip(string(line[:max(0, len(line)-1)]), summarySize)
 }
 
 // appendArgs appends "args", and "truncated" if need be, in at most room bytes.

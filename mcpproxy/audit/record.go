@@ -56,20 +56,18 @@ type Record struct {
 	// Subject knows which arguments mean something. If there is no room for all, they come first.
 	Subject interface{ ArgumentNames() []string }
 
-	flight  *flight // set by Begin
-	encoded []byte  // Args as they are written, once they have been
+	flight *flight // set by Begin
+	// The parts that a call's note and its record share are encoded once.
+	front, args []byte
 }
 
 // appendLine appends the record, masked and cut to size, and a line feed.
 func (r *Record) appendLine(b []byte) []byte {
+	if r.front == nil {
+		r.front = r.encodeFront()
+	}
 	start := len(b)
-	b = append(r.Start.UTC().AppendFormat(append(b, `{"ts":"`...), timeLayout), '"')
-	b = appendText(b, "agent", r.Agent, maxNameSize)
-	b = appendText(b, "agent_id", r.AgentID, maxNameSize)
-	b = appendText(b, "server", r.Server, maxNameSize)
-	b = appendText(b, "server_id", r.ServerID, maxNameSize)
-	b = appendText(b, "kind", r.Kind, maxNameSize)
-	b = appendText(b, "tool", r.Tool, maxTextSize)
+	b = append(b, r.front...)
 	b = appendText(b, "decision", string(r.Decision), maxNameSize)
 	b = appendText(b, "reason", r.Reason, maxTextSize)
 	b = appendText(b, "result", string(r.Result), maxNameSize)
@@ -78,13 +76,27 @@ func (r *Record) appendLine(b []byte) []byte {
 	} else {
 		b = strconv.AppendFloat(b, float64(r.Latency.Microseconds())/1000, 'f', -1, 64)
 	}
-	if room := maxRecordSize - (len(b) - start); r.encoded == nil || len(r.encoded) > room {
-		r.encoded = encodeArgs(r.argsInOrder(), room)
+	if room := maxRecordSize - (len(b) - start); r.args == nil || len(r.args) > room {
+		r.args = encodeArgs(r.argsInOrder(), room)
 	}
-	if b = append(b, r.encoded...); r.flight != nil {
+	if b = append(b, r.args...); r.flight != nil {
 		b = append(strconv.AppendUint(append(b, `,"call_id":"`...), r.flight.id, 16), '"')
 	}
 	return append(b, "}\n"...)
+}
+
+// encodeFront says when who called what.
+func (r *Record) encodeFront() []byte {
+	// Only the standard layouts are quick to format, and none has milliseconds.
+	b := r.Start.UTC().AppendFormat(append(make([]byte, 0, 224), `{"ts":"`...), time.RFC3339)
+	ms := r.Start.Nanosecond() / 1e6
+	b = append(b[:len(b)-len("Z")], '.', '0'+byte(ms/100), '0'+byte(ms/10%10), '0'+byte(ms%10), 'Z', '"')
+	b = appendText(b, "agent", r.Agent, maxNameSize)
+	b = appendText(b, "agent_id", r.AgentID, maxNameSize)
+	b = appendText(b, "server", r.Server, maxNameSize)
+	b = appendText(b, "server_id", r.ServerID, maxNameSize)
+	b = appendText(b, "kind", r.Kind, maxNameSize)
+	return appendText(b, "tool", r.Tool, maxTextSize)
 }
 
 // argsInOrder keeps an agent from pushing the arguments that count out of the record with others.

@@ -18,11 +18,11 @@ import (
 func TestLine(t *testing.T) {
 	key := keys.Mint().Reveal()
 	r := Record{
-		Start: time.Date(2027, 1, 2, 16, 4, 5, 0, time.FixedZone("", 3600)), Latency: 1500 * time.Microsecond,
+		Start: time.Date(2027, 1, 2, 16, 4, 5, 120e6, time.FixedZone("", 3600)), Latency: 1500 * time.Microsecond,
 		Agent: "a", AgentID: "agt_1", Kind: "tool", Tool: "t" + key, Decision: Denied, Reason: "why\n",
 		Args: wire.Value(`{"n":9007199254740993, "s":"a\nb", "Api-Key":7, "o":[{"password":["x"],"max_tokens":1.0}], "k":"\u0073` + key[1:] + `"}`).Object(),
 	}
-	const want = `{"ts":"2027-01-02T15:04:05.000Z","agent":"a","agent_id":"agt_1","server":null,"server_id":null,"kind":"tool",` +
+	const want = `{"ts":"2027-01-02T15:04:05.120Z","agent":"a","agent_id":"agt_1","server":null,"server_id":null,"kind":"tool",` +
 		`"tool":"tsteer_sk_***","decision":"denied","reason":"why\n","result":null,"latency_ms":1.5,` +
 		`"args_summary":"n=9007199254740993 s=a b Api-Key=*** o=[{\"password\":\"***\",\"max_tokens\":1.0}] k=steer_sk_***",` +
 		`"args":{"n":9007199254740993,"s":"a\nb","Api-Key":"***","o":[{"password":"***","max_tokens":1.0}],"k":"steer_sk_***"}}` + "\n"
