@@ -21,7 +21,9 @@ const (
 	maxQueued = 1 << 20
 	// inputPatience is the least time that a person has to answer the server.
 	inputPatience = 10 * time.Minute
-	forever       = 100 * 365 * 24 * time.Hour
+	// Most calls have their answer within one tick, and never need a timer of their own.
+	tick    = 50 * time.Millisecond
+	forever = 100 * 365 * 24 * time.Hour
 )
 
 // MetaKeyLogLevel is how a modern request asks for logs, which are deprecated but in use.
@@ -60,6 +62,7 @@ type Call struct {
 	hangUp  context.CancelFunc // ends the HTTP exchange
 
 	mu       sync.Mutex
+	timed    bool // its clock runs, from the conn's next tick on
 	heard    time.Time
 	queue    []delivery
 	queued   int
@@ -82,13 +85,16 @@ func (c *conn) call(request Request, silence time.Duration) *Call {
 // other call on this conn has had. So nothing that an agent chose reaches the
 // server as a name for a call.
 func (c *conn) callIn(era statefs.Era, request Request, silence time.Duration) *Call {
-	call := &Call{Era: era, conn: c, request: request, silence: silence, heard: time.Now(), wake: make(chan struct{}, 1)}
+	call := &Call{Era: era, conn: c, request: request, silence: silence, wake: make(chan struct{}, 1)}
 	c.mu.Lock()
 	alive := c.pending != nil
 	if alive {
 		c.lastID++
 		call.id = c.lastID
-		c.pending[call.id] = call
+		if c.pending[call.id] = call; !c.ticking {
+			c.ticking = true
+			time.AfterFunc(tick, c.startClocks)
+		}
 		if c.serving(request.AgentID); request.AgentID != "" {
 			c.agentCalls++
 			call.alone = c.agentCalls == 1
@@ -101,6 +107,21 @@ func (c *conn) callIn(era statefs.Era, request Request, silence time.Duration) *
 		call.abort(c.failure())
 	}
 	return call
+}
+
+// startClocks has the calls that are still waiting mind the time.
+func (c *conn) startClocks() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ticking = false
+	for _, call := range c.pending {
+		call.mu.Lock()
+		if !call.timed {
+			call.timed, call.heard = true, time.Now()
+			signal(call.wake)
+		}
+		call.mu.Unlock()
+	}
 }
 
 func (call *Call) message() wire.Message {
@@ -129,7 +150,7 @@ func (call *Call) deliver(m wire.Message, buffer *wire.Buffer) bool {
 		return false
 	}
 	m.Error = call.conn.maskTokens(m.Error)
-	if m.Method != "notifications/message" { // a server may log on while a call hangs
+	if m.Method != "" && m.Method != "notifications/message" { // a server may log on while a call hangs
 		call.heard = time.Now()
 	}
 	switch {
@@ -181,44 +202,46 @@ func signal(wake chan struct{}) {
 func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error) {
 	call.current.Release()
 	for {
-		m, left, err := call.poll()
+		m, deadline, err := call.poll()
 		if m != nil || err != nil {
 			return m, err
 		}
-		if left = min(left, time.Until(by)); left <= 0 {
-			return nil, nil
+		var timeout <-chan time.Time
+		if !deadline.IsZero() {
+			if time.Now().After(by) {
+				return nil, nil
+			}
+			timeout = time.After(min(time.Until(deadline), time.Until(by)))
 		}
-		timer := time.NewTimer(left)
 		select {
 		case <-call.wake:
-		case <-timer.C:
+		case <-timeout:
 		case <-ctx.Done():
-			err = context.Cause(ctx)
-		}
-		if timer.Stop(); err != nil {
-			return nil, err
+			return nil, context.Cause(ctx)
 		}
 	}
 }
 
-// poll returns a message, or a failure, or how long the server may still be silent.
-func (call *Call) poll() (*wire.Message, time.Duration, error) {
+// poll returns a message, or a failure, or until when the server may be silent if the call's clock runs.
+func (call *Call) poll() (m *wire.Message, deadline time.Time, err error) {
 	call.mu.Lock()
 	defer call.mu.Unlock()
 	if len(call.queue) > 0 {
 		next := &call.queue[0]
 		call.queue, call.queued, call.current = call.queue[1:], call.queued-len(next.buffer.Bytes), next.buffer
-		return &next.message, 0, nil
+		return &next.message, deadline, nil
+	}
+	if call.err != nil || !call.timed {
+		return nil, deadline, call.err
 	}
 	limit := call.silence
 	if len(call.asks) > 0 {
 		limit = max(limit, inputPatience)
 	}
-	left := limit - time.Since(call.heard)
-	if left <= 0 && call.err == nil {
-		return nil, 0, fmt.Errorf("it was silent for %v, so the request timed out", limit)
+	if deadline = call.heard.Add(limit); time.Now().After(deadline) {
+		err = fmt.Errorf("it was silent for %v, so the request timed out", limit)
 	}
-	return nil, left, call.err
+	return nil, deadline, err
 }
 
 // Respond answers one of the server's requests, once. Any goroutine may call it.

@@ -55,6 +55,7 @@ type conn struct {
 	lastID     int64
 	pending    map[int64]*Call // nil once the conn has failed
 	agentCalls int             // how many of those are not holm's own
+	ticking    bool            // startClocks is due
 	// servedOnly is the one agent that has ever called, or manyAgents.
 	servedOnly string
 }
