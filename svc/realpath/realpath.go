@@ -26,8 +26,7 @@ func Resolve(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		return "", errRelative
 	}
-	at, todo := split(path)
-	real, err := walk(at, todo, true)
+	real, err := walk("", path, true)
 	if last := path[len(path)-1]; err == nil && os.IsPathSeparator(last) && !os.IsPathSeparator(real[len(real)-1]) {
 		real += string(last)
 	}
@@ -38,12 +37,15 @@ func Resolve(path string) (string, error) {
 // What cannot be looked at is taken not to exist, and "" means that the path could
 // lead anywhere. It is for finding what to refuse, never what to allow.
 func Guess(from, path string) string {
-	at, todo := follow(from, path, nil)
-	real, _ := walk(at, todo, false)
+	real, _ := walk(from, path, false)
 	return real
 }
 
-func walk(at string, todo []string, strict bool) (string, error) {
+func walk(from, path string, strict bool) (string, error) {
+	if filepath.IsAbs(path) && isPlain(path) {
+		return filepath.Clean(path), nil
+	}
+	at, todo := follow(from, path, nil)
 	var missing []string // below at
 	for links := 0; len(todo) > 0; {
 		name := todo[0]
