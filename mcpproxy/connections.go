@@ -40,38 +40,43 @@ type connection struct {
 	net.Conn
 	since time.Time
 	owner atomic.Pointer[presence] // of the first key that it showed
-	// due is the Unix second by which what is awaited must have come, or 0. One
+	// patience is the seconds left for what is awaited to come, or 0 if nothing is. One
 	// sweep a second costs less than net/http's timers, which each request resets.
-	due atomic.Int64
+	patience atomic.Int64
 
 	// The last session id that was valid on it, and for whom. HTTP/1 has one request at a time.
 	session   session
 	sessionOf *presence
 }
 
-func (c *connection) await(patience time.Duration) { c.due.Store(time.Now().Add(patience).Unix()) }
+func (c *connection) await(patience time.Duration) { c.patience.Store(int64(patience / time.Second)) }
 
 func (c *connection) hangUp() {
 	c.SetDeadline(time.Unix(1, 0))
 	go c.Close() // which may block for TLS
 }
 
-// closeOverdue closes the connections that are too slow, or idle for too long.
-func (cs *connections) closeOverdue(now time.Time) {
+// countDown takes a second from each connection, and closes those that are too slow, or idle for too long.
+func (cs *connections) countDown() {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, c := range cs.all {
-		if due := c.due.Load(); due != 0 && now.Unix() > due {
+		if left := c.patience.Load(); left > 0 && c.patience.CompareAndSwap(left, left-1) && left == 1 {
 			c.hangUp()
 		}
 	}
 }
 
-type connectionKey struct{}
-
-func connectionOf(r *http.Request) *connection {
-	return r.Context().Value(connectionKey{}).(*connection)
+// dismissStrangers keeps a connection that was never used from holding up a shutdown.
+func (cs *connections) dismissStrangers() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.strangers {
+		c.hangUp()
+	}
 }
+
+type connectionKey struct{}
 
 // accept is the server's ConnContext. It runs in the loop that accepts, so while it waits, nothing more comes in.
 func (cs *connections) accept(ctx context.Context, conn net.Conn) context.Context {
@@ -100,9 +105,8 @@ func (cs *connections) forgetStranger(c *connection) {
 	}
 }
 
-// claim counts a request's connection as an agent's, and reports whether the agent may have it.
-func (cs *connections) claim(r *http.Request, p *presence) bool {
-	c := connectionOf(r)
+// claim counts a connection as an agent's, and reports whether the agent may have it.
+func (cs *connections) claim(c *connection, p *presence) bool {
 	if c.owner.Load() != nil {
 		return true
 	}

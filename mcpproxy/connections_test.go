@@ -18,10 +18,12 @@ func TestOnlyAnOverdueConnectionIsClosed(t *testing.T) {
 	_, silent := open()
 	inCall, _ := open()
 	idle, _ := open()
-	inCall.due.Store(0)
+	inCall.await(0)
 	idle.await(idlePatience)
 
-	cs.closeOverdue(time.Now().Add(2 * firstHeaderPatience))
+	for range firstHeaderPatience / time.Second {
+		cs.countDown()
+	}
 	if _, err := silent.Read(make([]byte, 1)); err != io.EOF {
 		t.Errorf("a connection that never sent a header: %v", err)
 	}
@@ -29,5 +31,20 @@ func TestOnlyAnOverdueConnectionIsClosed(t *testing.T) {
 		if err := c.SetDeadline(time.Time{}); err != nil {
 			t.Errorf("a connection that was not overdue: %v", err)
 		}
+	}
+}
+
+func TestShutdownWaitsForAgentsAndNotForStrangers(t *testing.T) {
+	cs := connections{all: map[net.Conn]*connection{}}
+	stranger, strangersEnd := net.Pipe()
+	known, _ := net.Pipe()
+	defer known.Close()
+	cs.accept(t.Context(), stranger)
+	cs.accept(t.Context(), known)
+	cs.claim(cs.all[known], new(presence))
+
+	cs.dismissStrangers()
+	if _, err := strangersEnd.Read(make([]byte, 1)); err != io.EOF || known.SetDeadline(time.Time{}) != nil {
+		t.Errorf("the stranger got %v, or the agent's connection is closed", err)
 	}
 }

@@ -145,6 +145,7 @@ func (d *daemon) serveAgents(listener net.Listener) error {
 			return d.connections.accept(ctx, conn)
 		},
 	}
+	server.RegisterOnShutdown(d.connections.dismissStrangers)
 	served := make(chan error, 1)
 	go func() {
 		served <- server.Serve(listener)
@@ -188,7 +189,7 @@ func (d *daemon) maintain() {
 			if d.current.Load().edited(now) {
 				d.reload()
 			}
-			d.connections.closeOverdue(now)
+			d.connections.countDown()
 			d.log.Maintain(d.current.Load().retention, now)
 		case <-d.closing.Done():
 			return

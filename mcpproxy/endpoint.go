@@ -41,14 +41,14 @@ func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		turnAway(w, http.StatusUnauthorized, keyAdvice)
 		return
 	}
-	if !d.connections.claim(r, a.presence) {
+	conn := r.Context().Value(connectionKey{}).(*connection)
+	if !d.connections.claim(conn, a.presence) {
 		turnAway(w, http.StatusTooManyRequests, fmt.Sprintf("This agent has reached Steerholm's limit of %d open connections.", maxConnections))
 		return
 	}
-	x := &exchange{daemon: d, http: r, out: newReply(w, r), agent: a}
-	conn := connectionOf(r)
+	x := &exchange{daemon: d, conn: conn, http: r, out: newReply(w, r), agent: a}
 	defer conn.await(idlePatience)
-	if conn.due.Store(0); r.ContentLength != 0 {
+	if conn.await(0); r.ContentLength != 0 {
 		conn.await(bodyPatience)
 	}
 	switch r.Method {
@@ -113,8 +113,9 @@ func onlyHeader(r *http.Request, name string) string {
 // An exchange is one HTTP request from a known agent.
 type exchange struct {
 	*daemon
+	conn    *connection
 	http    *http.Request
-	out     *reply
+	out     reply
 	agent   *agent  // as it was at the last refresh
 	session session // zero if there is none
 }
@@ -142,7 +143,7 @@ func (x *exchange) joinSession() (ok bool) {
 		return true
 	}
 	// A connection mostly keeps to one session, whose MAC need not be checked each time.
-	id, conn := onlyHeader(x.http, wire.HeaderSession), connectionOf(x.http)
+	id, conn := onlyHeader(x.http, wire.HeaderSession), x.conn
 	if ok = conn.sessionOf == x.agent.presence && conn.session.id == id; ok {
 		x.session = conn.session
 	} else if x.session, ok = x.signer.openSession(x.agent, id); ok {
@@ -169,7 +170,7 @@ func (x *exchange) post() {
 		x.out.w.Header().Set("WWW-Authenticate", "Bearer")
 		turnAway(x.out.w, http.StatusUnauthorized, keyAdvice)
 	default:
-		connectionOf(x.http).due.Store(0)
+		x.conn.await(0)
 		x.receive(body.Bytes)
 	}
 }

@@ -24,7 +24,7 @@ func (c *call) forward(request upstream.Request) *outcome {
 		return c.lost(err)
 	}
 	progress := meter{token: c.meta.Get("progressToken"), last: math.Inf(-1)}
-	for due, began := time.Now().Add(firstBytesAfter), false; ; {
+	for due, began := c.record.Start.Add(firstBytesAfter), false; ; {
 		m, err := c.upstream.Next(c.ctx, due)
 		// Only a bare one is about this call. A wrapped one has ended the whole connection.
 		switch _, refused := err.(*upstream.LoginError); {

@@ -90,11 +90,12 @@ func (p *presence) enter(c *call) *outcome {
 }
 
 func (p *presence) leave(c *call) {
-	c.cancel(nil)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.calls, c)
-	maps.DeleteFunc(p.asks, func(_ string, a ask) bool { return a.call == c })
+	if len(p.asks) > 0 {
+		maps.DeleteFunc(p.asks, func(_ string, a ask) bool { return a.call == c })
+	}
 }
 
 // cancel interrupts the session's calls that have this id. There may be none:

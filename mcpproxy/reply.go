@@ -16,6 +16,8 @@ const (
 	writePatience = 30 * time.Second
 	// smallReply is what a socket takes without the agent reading.
 	smallReply = 16 << 10
+	// tinyReply is what net/http measures by itself.
+	tinyReply = 1 << 10
 )
 
 // A replyForm is the shape of a response's body.
@@ -37,9 +39,9 @@ type reply struct {
 	broken    bool // the agent has gone, or has stopped reading
 }
 
-func newReply(w http.ResponseWriter, r *http.Request) *reply {
+func newReply(w http.ResponseWriter, r *http.Request) reply {
 	accept := strings.Join(r.Header["Accept"], ",")
-	return &reply{w: w, canStream: strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "*/*")}
+	return reply{w: w, canStream: strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "*/*")}
 }
 
 // write sends about size bytes at once, and reports whether they were taken.
@@ -113,9 +115,11 @@ func (r *reply) send(id wire.Value, o *outcome) {
 	size := len(line) + len(large)
 	switch r.form {
 	case undecided:
-		r.w.Header()["Content-Type"] = jsonType
-		r.w.Header()["Date"] = nil // which no client reads
-		r.w.Header()["Content-Length"] = []string{strconv.Itoa(size)}
+		header := r.w.Header()
+		header["Content-Type"], header["Date"] = jsonType, nil // no client reads a date
+		if size > tinyReply {
+			header.Set("Content-Length", strconv.Itoa(size))
+		}
 		if r.w.WriteHeader(o.status); size <= smallReply {
 			r.w.Write(line)
 			return
