@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -271,4 +272,31 @@ func TestCompletionShowsOnlyWhatIsGranted(t *testing.T) {
 		wantText(t, s.awaitSeen("completion/complete", 1).raw, `"name":"review"`)
 		s.wantSeen("completion/complete", 10)
 	}, legacyStdio, modernStdio)
+}
+
+func TestTheStateDirectoryIsNeitherCompletedNorReported(t *testing.T) {
+	s := newScene(t, legacyStdio)
+	s.offerDocs()
+	home := "file:///" + strings.TrimPrefix(filepath.ToSlash(s.home), "/")
+	s.always("resources/templates/list", `{"resourceTemplates":[{"uriTemplate":`+quoted(home+"/{name}")+`,"name":"files"}]}`)
+	s.always("completion/complete", `{"completion":{"values":["notes","state"]}}`)
+	s.open("a --resource **")
+	c := s.native("a")
+	offered := c.request("completion/complete", `{"ref":{"type":"ref/resource","uri":`+quoted(home+"/{name}")+`},"argument":{"name":"name","value":""}}`)
+	wantText(t, offered.raw, `{"values":["notes"]}`)
+
+	stream := c.listen(home)
+	s.update(home+"/state/config.json", home+"/notes")
+	stream.wantUpdate(home + "/notes")
+}
+
+func TestASubscriptionThatCannotBeRecordedIsUndone(t *testing.T) {
+	s := newScene(t, legacyStdio)
+	s.offerDocs()
+	s.addAgent("first")
+	s.write(firstAuditFile, strings.Repeat("x", 10_000_000-1)+"\n")
+	s.open("a --resource **")
+	s.write("state/events-000002.jsonl/obstacle", "")
+	wantCode(t, s.native("a").request("resources/subscribe", `{"uri":"doc://pub/a"}`), codeUnavailable, "audit log", "withheld")
+	s.awaitSeen("resources/unsubscribe", 1)
 }

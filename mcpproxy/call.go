@@ -82,6 +82,9 @@ func (c *call) run(reply func(*outcome)) {
 	if err := c.log.Write(record); err != nil && c.sent {
 		c.Logf("all calls are refused until the audit log can be written: %v", err)
 		o = failed("it was sent to the server, but the audit log cannot be written, so its answer is withheld")
+		if c.kind == kindSubscription {
+			c.agent.presence.unwatch(c.listenerName, c.name)
+		}
 	}
 	reply(o)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/mcpproxy/policy"
-	"github.com/steerholm/holm/statefs"
 )
 
 // readCompletion returns the prompt or template that a completion is for, and
@@ -50,10 +49,6 @@ func (c *call) expand(args wire.Object) string {
 }
 
 func (c *call) mayRead(uri string) bool { return c.agent.mayRead(c.server.ID, uri) }
-
-func (a *agent) mayRead(serverID, uri string) bool {
-	return a.policy.Select(serverID, statefs.KindResource, uri).Decide(nil, nil).Allowed
-}
 
 // filterCompletion leaves out the values that the agent could not use. They
 // would show it names, such as those of files, from outside its grant.

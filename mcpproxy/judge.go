@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
@@ -52,8 +53,19 @@ func (j Judge) Decide(rules policy.Selection, args policy.Arguments) policy.Verd
 
 // decideURI is Decide for a resource, whose name may be a path too.
 func (j Judge) decideURI(rules policy.Selection, uri string) policy.Verdict {
-	if j.guard != nil && j.guard.Covers(uri) {
+	verdict := rules.Decide(nil, nil)
+	if verdict.Allowed && j.guard != nil && j.guard.Covers(uri) {
 		return policy.Verdict{Reason: "the URI " + guardReason}
 	}
-	return rules.Decide(nil, nil)
+	return verdict
+}
+
+// mayRead says whether the agent may hear of a URI, in a completion or an update.
+func (a *agent) mayRead(serverID, uri string) bool {
+	i := slices.IndexFunc(a.servers, func(s *server) bool { return s.ID == serverID })
+	return i >= 0 && a.servers[i].judge.decideURI(a.policy.Select(serverID, statefs.KindResource, uri), uri).Allowed
+}
+
+func (a *agent) mayBeAsked(serverID, input string) bool {
+	return a.policy.Select(serverID, statefs.KindInput, input).Decide(nil, nil).Allowed
 }

@@ -220,10 +220,6 @@ func (a *agent) loadPolicy(dir *statefs.Dir) (problems []string) {
 	return problems
 }
 
-func (a *agent) mayBeAsked(serverID, input string) bool {
-	return a.policy.Select(serverID, statefs.KindInput, input).Decide(nil, nil).Allowed
-}
-
 func (d *daemon) stopServers() {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
