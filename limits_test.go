@@ -119,3 +119,25 @@ func TestToolsAreLimitedForEachServer(t *testing.T) {
 	wantText(t, w.holm("show", "server", "over").stdout, "limit of 10000")
 	wantCode(t, c.call("t10000", "{}"), 0)
 }
+
+func TestOneServerCannotTakeTheWholeBudget(t *testing.T) {
+	s := newScene(t, legacyHTTP)
+	s.server.front = func(w http.ResponseWriter, r *http.Request, m message) bool {
+		if m.Method == "tools/call" { // it announces a large answer, and never sends it
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Content-Length", "60000000")
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		}
+		return m.Method == "tools/call"
+	}
+	s.open("a")
+	c, answers := s.native("a"), make(chan message, 3)
+	for range cap(answers) {
+		go func() { answers <- c.call("echo", "{}") }()
+	}
+	wantCode(t, receive(t, answers), codeUnavailable, "too many large messages")
+	s.restart()
+	receive(t, answers)
+	receive(t, answers)
+}
