@@ -3,9 +3,7 @@ package mcpproxy
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/steerholm/holm/mcpproxy/control"
@@ -40,19 +38,4 @@ func (c *call) awaitApproval() *outcome {
 	}
 	c.approved, c.approval = fingerprint, "approved by the owner (request "+id+")"
 	return nil
-}
-
-// approvals carries out the owner's answer, if the request holds one, and returns what is still pending.
-func (d *daemon) approvals(request control.Request) (pending []control.Approval, err error) {
-	if request.Op != control.ListApprovals {
-		err = errors.New("no call awaits approval under that id; it may have been answered, cancelled or have expired")
-	}
-	for _, a := range d.current.Load().agents {
-		if err != nil && a.presence.approvals.Decide(request.Target, request.Op == control.Approve) {
-			err = nil
-		}
-		pending = append(pending, a.presence.approvals.Pending()...)
-	}
-	slices.SortFunc(pending, func(a, b control.Approval) int { return a.Asked.Compare(b.Asked) })
-	return pending, err
 }

@@ -1,8 +1,8 @@
 // Package mcpproxy is the daemon: the /mcp endpoint through which agents reach
 // servers, under policy and on the record.
 //
-// To follow a call, read endpoint.go (authenticate), request.go (parse once)
-// and call.go (resolve the name, decide, forward, record).
+// To follow a call, read endpoint.go (authenticate), exchange.go and request.go
+// (parse once), and call.go (resolve the name, decide, forward, record).
 package mcpproxy
 
 import (
@@ -199,30 +199,3 @@ func (d *daemon) maintain() {
 
 // announce wakes whatever waits for a change.
 func (d *daemon) announce() { close(*d.changed.Swap(new(make(chan struct{})))) }
-
-// command carries out a request from the CLI.
-func (d *daemon) command(request control.Request) (*control.Status, error) {
-	switch request.Op {
-	case control.Report:
-		if d.current.Load().stamp.Stale() {
-			d.reload()
-		}
-	case control.ListApprovals, control.Approve, control.Reject:
-		pending, err := d.approvals(request)
-		return &control.Status{Approvals: pending}, err
-	case control.Reload:
-		d.reload()
-	case control.Stop:
-		d.shutDown()
-	case control.Restart:
-		d.reload()
-		s := d.current.Load().servers[request.Target]
-		if s == nil {
-			return nil, errors.New("the daemon does not have that server")
-		}
-		s.link.Restart()
-	default:
-		return nil, fmt.Errorf("the running daemon, version %s, does not know the request %q; restart it", d.Version, request.Op)
-	}
-	return d.status(), nil
-}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -141,3 +142,17 @@ func Flatten(b []byte) {
 		}
 	}
 }
+
+// SameFold reports whether a parser that ignores case could take a for b. It is
+// wider than strings.EqualFold: Java and .NET also read a dotless ı as i.
+func SameFold(a, b string) bool {
+	for _, r := range a {
+		other, size := utf8.DecodeRuneInString(b)
+		if b = b[size:]; size == 0 || r != other && fold(r) != fold(other) {
+			return false
+		}
+	}
+	return b == ""
+}
+
+func fold(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
