@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,46 +21,36 @@ var revoke = &command{
 		if err != nil {
 			return err
 		}
-		return in.changePolicy(func(s statefs.Server, h holder) (done []string, err error) {
-			removed, err := in.revoke(rulesOf(h.policy, in.Has("deny")), s, selectors)
-			for _, r := range removed {
-				done = append(done, "Revoked from "+h.agent.Name+" on "+s.Name+" the "+in.ruleNoun()+" "+author.Describe(r))
-			}
-			return done, err
-		})
+		return in.changePolicy(func(s statefs.Server, h holder) ([]string, error) { return in.revoke(s, h, selectors) })
 	},
 }
 
-func (in *invocation) ruleNoun() string {
-	if in.Has("deny") {
-		return "deny rule"
-	}
-	return "grant"
-}
-
 // revoke removes the selected rules, or fails if a selector selects none.
-func (in *invocation) revoke(all statefs.Rules, s statefs.Server, selectors []statefs.Rule) ([]statefs.Rule, error) {
-	held := all[s.ID]
+func (in *invocation) revoke(s statefs.Server, h holder, selectors []statefs.Rule) (done []string, err error) {
+	all, agent, noun := h.policy.Permissions, h.agent.Name, "grant"
+	if in.Has("deny") {
+		all, noun = h.policy.Denials, "deny rule"
+	}
+	held := slices.Clone(all[s.ID])
 	if len(held) == 0 {
-		return nil, failf("%s holds no %s on %s", in.Operands[0], in.ruleNoun(), s.Name).withHint("see what it holds with: holm show agent %s", quote(in.Operands[0]))
-	}
-	if !in.hasAny(selectorFlags...) {
-		return all.Remove(s.ID, func(statefs.Rule) bool { return true }), nil
-	}
-	selects := func(selector, r statefs.Rule) bool {
-		return r.Same(selector) || len(selector.Policies) == 0 && r.About() == selector.About() && r.Name == selector.Name
+		return nil, failf("%s holds no %s on %s", agent, noun, s.Name).withHint("see what it holds with: holm show agent %s", quote(agent))
 	}
 	for _, selector := range selectors {
-		if !slices.ContainsFunc(held, func(r statefs.Rule) bool { return selects(selector, r) }) {
+		selected := func(r statefs.Rule) bool {
+			sameName := r.About() == selector.About() && r.Name == selector.Name
+			return !in.hasAny(selectorFlags...) || r.Same(selector) || sameName && len(selector.Policies) == 0
+		}
+		if !slices.ContainsFunc(held, selected) {
 			var patterns []string
 			for _, r := range held {
 				patterns = append(patterns, author.Selector(r))
 			}
-			return nil, failf("%s holds no %s %s on %s", in.Operands[0], in.ruleNoun(), author.Selector(selector), s.Name).
+			return nil, failf("%s holds no %s %s on %s", agent, noun, author.Selector(selector), s.Name).
 				withHint("name one as it was given: %s", strings.Join(patterns, "; "))
 		}
+		for _, r := range all.Remove(s.ID, selected) {
+			done = append(done, fmt.Sprintf("Revoked from %s on %s the %s %s", agent, s.Name, noun, author.Describe(r)))
+		}
 	}
-	return all.Remove(s.ID, func(r statefs.Rule) bool {
-		return slices.ContainsFunc(selectors, func(selector statefs.Rule) bool { return selects(selector, r) })
-	}), nil
+	return done, nil
 }
