@@ -208,7 +208,7 @@ func (c *checkup) client(key string) *bridge.Client { return bridge.NewClient(ke
 
 func (c *checkup) checkServers() {
 	if len(c.settings.Servers) == 0 {
-		c.note("servers", "holm setup", "there are none")
+		c.note("state", "holm setup", "there are no servers")
 	}
 	for _, s := range c.summaries(c.settings, c.daemon) {
 		subject, name := "server "+s.Name, quote(s.Name)
