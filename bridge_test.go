@@ -281,12 +281,17 @@ func TestBridgeOutlivesTheDaemon(t *testing.T) {
 	late.want("2", 0)
 
 	w.holm("stop")
-	os.Remove(filepath.Join(w.state, "session.secret"))
 	w.holm("start")
 	b.call("3", "echo", "{}")
 	if b.want("3", 0); len(held) > 0 {
 		t.Error("a call that may have run was sent again")
 	}
+
+	w.holm("stop")
+	os.Remove(filepath.Join(w.state, "session.secret"))
+	w.holm("start")
+	b.call("4", "echo", "{}")
+	b.want("4", -32600, "send initialize again")
 	b.end(1)
 }
 

@@ -17,14 +17,12 @@ const (
 	endPatience = time.Second
 )
 
-// A session is what a legacy agent's initialize led to. The zero one stands for none.
-type session struct {
-	id, revision string
-	initialize   wire.Value
-}
+// A session is what a legacy agent's initialize led to. The zero one stands for
+// none. It needs no renewing, as the daemon still knows it after a restart.
+type session struct{ id, revision string }
 
-func (r *relay) begin(initialize wire.Value, got reply) {
-	s := &session{got.session, got.answer.Get("result", "protocolVersion").Str(), initialize}
+func (r *relay) begin(got reply) {
+	s := &session{got.session, got.answer.Get("result", "protocolVersion").Str()}
 	r.session.Store(s)
 	r.streams.Go(func() { r.hold(s) })
 }
@@ -36,16 +34,9 @@ func (s *session) header() http.Header {
 	return http.Header{wire.HeaderSession: {s.id}, wire.HeaderVersion: {s.revision}}
 }
 
-// sendLegacy sends a message again only after a 404, which the daemon gives
-// for an unknown session before it looks at what is asked. Closing a response
-// would cancel nothing in this era, so a cancelled request is read to its end.
+// sendLegacy reads even a cancelled request to its end, as closing a response cancels nothing in this era.
 func (r *relay) sendLegacy(q *request, each func(wire.Value)) (reply, error) {
-	s := r.session.Load()
-	got, err := r.post(r.ctx, s.header(), q.body, each)
-	if got.status == http.StatusNotFound && s.id != "" && r.renew(s) {
-		return r.post(r.ctx, r.session.Load().header(), q.body, each)
-	}
-	return got, err
+	return r.post(r.ctx, r.session.Load().header(), q.body, each)
 }
 
 func (r *relay) cancelLegacy(q *request, note wire.Value) {
@@ -59,30 +50,15 @@ func (r *relay) cancelLegacy(q *request, note wire.Value) {
 	}
 }
 
-// renew replaces a session that the daemon no longer knows. An agent on stdio cannot be asked to.
-func (r *relay) renew(lost *session) bool {
-	r.greeting.Lock()
-	defer r.greeting.Unlock()
-	if r.session.Load() == lost {
-		if got, _ := r.post(r.ctx, http.Header{}, lost.initialize, ignore); got.session != "" {
-			r.begin(lost.initialize, got)
-		}
-	}
-	return r.session.Load() != lost
-}
-
 // hold keeps a session's stream open, for the messages that belong to no call.
 func (r *relay) hold(s *session) {
 	for r.session.Load() == s {
 		response, err := r.send(r.ctx, http.MethodGet, s.header(), nil)
-		if errors.Is(err, errKeyRefused) {
-			return
-		}
 		if err == nil {
 			read(response, r.pass)
-			if response.StatusCode == http.StatusNotFound {
-				r.renew(s)
-			}
+		}
+		if errors.Is(err, errKeyRefused) || err == nil && response.StatusCode == http.StatusNotFound {
+			return
 		}
 		select {
 		case <-r.ctx.Done():

@@ -45,8 +45,6 @@ type relay struct {
 	session atomic.Pointer[session]
 	tools   atomic.Pointer[catalog.Catalog] // as last listed, for the Mcp-Param headers
 
-	greeting sync.Mutex // held while a lost session is replaced
-
 	writing sync.Mutex
 	out     io.Writer
 

@@ -72,7 +72,7 @@ func (r *relay) deliver(q *request) (answered bool) {
 		r.write(got.answer)
 	}
 	if q.Method == "initialize" && got.session != "" {
-		r.begin(q.body, got)
+		r.begin(got)
 	}
 	return true
 }
