@@ -76,6 +76,17 @@ func TestServiceLifecycle(t *testing.T) {
 	wantText(t, w.holm("uninstall").stdout, "No service is registered")
 }
 
+func TestAStopIsRecordedThoughUninstallFails(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only systemd has a step after the stop that can fail")
+	}
+	w := newManagedWorld(t)
+	w.startInBackground()
+	w.write("fail-daemon-reload", "")
+	w.refuse(1, []string{"uninstall"}, "the fake refuses")
+	wantText(t, w.holm("log", "changes").stdout, "Stopped the daemon.")
+}
+
 func TestFailedStartIsUndone(t *testing.T) {
 	w := newManagedWorld(t)
 	refusal := w.write("fail-enable", "")

@@ -109,6 +109,7 @@ func TestRefusedStartChangesNothing(t *testing.T) {
 	w.refuse(1, []string{"start", "--port", portIn(other.URL)}, "cannot listen on")
 	w.refuse(1, []string{"start", "--tls-cert", "none", "--tls-key", "none"}, "cannot read the TLS certificate")
 	w.refuse(2, []string{"start", "--port", "70000"}, "--port")
+	w.refuse(2, []string{"start", "--host", ""}, "--host")
 	w.refuse(2, []string{"start", "--allow-host", ":80"}, "--allow-host")
 	if now := w.background(); now != first || w.read("state/service.json") != remembered {
 		t.Errorf("%+v became %+v", first, now)

@@ -65,7 +65,12 @@ func (in *invocation) withFlags(e statefs.Endpoint) (_ statefs.Endpoint, err err
 	if e.Port, err = in.number(portFlag, 0, 65535, e.Port); err != nil {
 		return e, err
 	}
-	e.Host = cmp.Or(strings.Trim(in.Get("host"), "[]"), e.Host)
+	if in.Has("host") {
+		e.Host = strings.Trim(in.Get("host"), "[]")
+	}
+	if e.Host == "" { // which would mean every address
+		return e, usagef("--host needs an address, such as 127.0.0.1")
+	}
 	if in.Has("allow-host") {
 		e.AllowHosts = nil
 	}
