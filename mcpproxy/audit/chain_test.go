@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -59,16 +60,30 @@ func TestCallsInFlightAreRecordedOnceAfterAKill(t *testing.T) {
 	}
 }
 
+func TestASlotThatIsUsedAgainHoldsItsLastNote(t *testing.T) {
+	for _, cut := range []bool{false, true} {
+		l := open(t, keepFive)
+		long := call("a")
+		long.Args = wire.Object{wire.Field("text", wire.String(strings.Repeat("x", slotSize)))}
+		must(t, errors.Join(l.Begin(long), l.Write(long)))
+		if cut { // so that the mapping has lost its pages
+			must(t, os.Truncate(l.dir.Path(statefs.FlightFile), 0))
+		}
+		must(t, l.Begin(call("b")))
+		l.restart().expect("ab", 1)
+	}
+}
+
 func TestACallThatCannotBeNotedDoesNotBegin(t *testing.T) {
 	l := open(t, keepFive)
-	working := l.flights.file
-	l.flights.file, _ = l.dir.Open(statefs.FlightFile) // for reading only
+	working := l.flights.notes.file
+	l.flights.notes.file, _ = l.dir.Open(statefs.FlightFile) // for reading only
 	refused := call("a")
 	if l.Begin(refused) == nil || l.Write(refused) != nil || l.Ready() == nil {
 		t.Error("the failure was not reported")
 	}
-	l.flights.file.Close()
-	l.flights.file = working
+	l.flights.notes.file.Close()
+	l.flights.notes.file = working
 	must(t, l.Ready())
 }
 

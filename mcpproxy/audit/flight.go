@@ -6,15 +6,11 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 	"github.com/steerholm/holm/statefs"
 )
-
-// slotSize holds any record.
-const slotSize = 8 << 10
 
 // flights is the file of calls in flight. Each has a slot, which holds the line
 // that stands for it if the daemon dies: its record with the result "unknown".
@@ -24,7 +20,7 @@ const slotSize = 8 << 10
 // share an id, and a note counts only if the log lacks that id. Free slots are
 // wiped every second and for every new log file, so the last two files tell.
 type flights struct {
-	file   *os.File
+	notes  *noteFile
 	lastID uint64
 	slots  int
 	busy   int   // slots whose record is not yet written
@@ -42,12 +38,14 @@ type flight struct {
 // open returns the lines of the calls that a daemon left without a record.
 // Their notes stay until those lines are written.
 func (f *flights) open(dir *statefs.Dir, numbers []int) (lines []byte, err error) {
-	if f.file, err = dir.OpenInPlace(statefs.FlightFile); err != nil {
+	file, err := dir.OpenInPlace(statefs.FlightFile)
+	if err != nil {
 		return nil, err
 	}
+	f.notes = newNoteFile(file)
 	notes, slot := map[string][]byte{}, make([]byte, slotSize)
 	for f.lastID = rand.Uint64(); ; f.slots++ {
-		n, err := f.file.ReadAt(slot, int64(f.slots)*slotSize)
+		n, err := file.ReadAt(slot, int64(f.slots)*slotSize)
 		if n == 0 && err == io.EOF {
 			break
 		} else if err != nil && err != io.EOF {
@@ -90,17 +88,11 @@ func (f *flights) take() *flight {
 	return &flight{slot, f.lastID}
 }
 
-// note needs no lock: the slot is the call's own.
-func (f *flights) note(call *flight, line []byte) error {
-	_, err := f.file.WriteAt(line, int64(call.slot)*slotSize)
-	return err
-}
-
 // probe says whether a note could be written.
 func (f *flights) probe() error {
 	call := f.take()
 	f.busy, f.stale = f.busy-1, append(f.stale, call.slot)
-	return f.note(call, bytes.Repeat([]byte("\n"), slotSize))
+	return f.notes.writeThrough(call.slot, []byte("\n"))
 }
 
 // land marks a call's record as queued.
@@ -117,11 +109,11 @@ func (f *flights) release() {
 
 // sweep wipes the notes in free slots.
 func (f *flights) sweep() {
-	if f.busy == 0 && f.slots > 0 && f.file.Truncate(0) == nil {
+	if f.busy == 0 && f.slots > 0 && f.notes.empty() == nil {
 		f.slots, f.stale, f.clean = 0, nil, nil
 	}
 	for _, slot := range f.stale {
-		f.note(&flight{slot: slot}, []byte("\n"))
+		f.notes.write(slot, []byte("\n"))
 	}
 	f.clean, f.stale = append(f.clean, f.stale...), f.stale[:0]
 }

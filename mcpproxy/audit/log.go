@@ -112,7 +112,7 @@ func (l *Log) Begin(r *Record) (err error) {
 	defer lines.Put(line)
 	r.Decision, r.Result = Allowed, Unknown
 	*line = r.appendLine((*line)[:0])
-	if err = l.flights.note(r.flight, *line); err != nil {
+	if err = l.flights.notes.write(r.flight.slot, *line); err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.trouble = err
@@ -273,5 +273,5 @@ func (l *Log) Close() error {
 		l.flights.sweep()
 		err = l.file.Sync()
 	}
-	return errors.Join(err, l.closeFile(), l.flights.file.Close())
+	return errors.Join(err, l.closeFile(), l.flights.notes.close())
 }
