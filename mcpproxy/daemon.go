@@ -63,6 +63,7 @@ type daemon struct {
 	signer      signer
 	host        upstream.Host
 	connections connections
+	pace        pace
 
 	// Calls read these without a lock.
 	current atomic.Pointer[snapshot]

@@ -71,7 +71,9 @@ func (x *exchange) post() {
 		x.out.w.Header().Set("WWW-Authenticate", "Bearer")
 		turnAway(x.out.w, http.StatusUnauthorized, keyAdvice)
 	default:
-		x.conn.await(0)
+		if x.conn.await(0); len(body.Bytes) > largeRequest {
+			x.pace.widen()
+		}
 		x.receive(body.Bytes)
 	}
 }

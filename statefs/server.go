@@ -58,10 +58,11 @@ type Sandbox struct {
 
 // Silence returns how long a call may go without progress.
 func (s Server) Silence() time.Duration {
-	if d, err := ParseDuration(s.Timeout); err == nil {
-		return d
+	if s.Timeout == "" {
+		return defaultTimeout
 	}
-	return defaultTimeout
+	d, _ := ParseDuration(s.Timeout) // it was checked when it was read
+	return d
 }
 
 // HasAuthorization reports whether the owner has set the header that a login would use.
