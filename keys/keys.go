@@ -50,7 +50,7 @@ func (k Key) Format(f fmt.State, _ rune) { io.WriteString(f, k.Prefix()) }
 type Hash [sha256.Size]byte
 
 // HashOf returns the hash of what an agent presents as its key.
-func HashOf(presented string) Hash { return sha256.Sum256([]byte(presented)) }
+func HashOf(presented string) Hash { return sha256.Sum256(append(make([]byte, 0, 64), presented...)) }
 
 // ParseHash reads the stored form. It reports false for any other scheme.
 func ParseHash(stored string) (Hash, bool) {

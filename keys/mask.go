@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"bytes"
 	"strings"
 	"unicode"
 )
@@ -23,6 +24,9 @@ func Mask(text string) string {
 	}
 	return strings.Join(parts, keyStart)
 }
+
+// MayBeIn reports whether Mask could find anything in text.
+func MayBeIn(text []byte) bool { return bytes.Contains(text, []byte(keyStart)) }
 
 var secretWords = []string{
 	"password", "passwd", "passphrase", "secret", "credential", "authorization", "cookie",

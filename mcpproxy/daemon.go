@@ -29,7 +29,7 @@ import (
 const (
 	// budgetSize bounds the large messages that are held at one time. One agent, or one server, may have half.
 	budgetSize  = 256 << 20
-	gcPercent   = 250
+	gcPercent   = 300
 	memoryLimit = 200 << 20 // a soft one
 	// pollEvery is how often the daemon looks for changes made in an editor.
 	pollEvery = time.Second

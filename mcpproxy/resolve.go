@@ -60,7 +60,11 @@ func (c *call) candidates() (found []entry) {
 			return c.resourceCandidates()
 		}
 	default:
-		for _, i := range l.names.Resolve(c.asked) {
+		offers := l.names.Resolve(c.asked)
+		if len(offers) == 1 {
+			return l.entries[offers[0]:][:1]
+		}
+		for _, i := range offers {
 			found = append(found, l.entries[i])
 		}
 	}

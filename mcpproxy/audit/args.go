@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/steerholm/holm/keys"
@@ -21,24 +22,27 @@ const (
 // An arg is an argument with its secrets masked.
 type arg struct {
 	name  string
-	value []byte // JSON; if it is longer than a record, only its beginning
+	value wire.Value // if it is longer than a record, only its beginning
 }
 
 // encodeArgs returns "args_summary", "args" and "truncated" in at most room bytes.
 func encodeArgs(members wire.Object, room int) []byte {
-	args := maskArgs(members)
+	args := make([]arg, 0, alwaysKept)
+	for _, m := range members[:min(len(members), maxRecordSize/len(`"":0,`))] {
+		name, value := m.Name(), m.Value
+		if !isHarmless(value) || keys.NamesSecret(name) {
+			value = appendMasked(nil, name, value, 0)
+		}
+		args = append(args, arg{clip(keys.Mask(name), maxArgNameSize), value})
+	}
 	b := make([]byte, 0, min(size(args, maxRecordSize)+summarySize, maxRecordSize))
 	b = appendClipped(append(b, `,"args_summary":`...), summarize(args), maxTextSize)
 	return appendArgs(b, args, room-len(b))
 }
 
-func maskArgs(members wire.Object) []arg {
-	args := make([]arg, min(len(members), maxRecordSize/len(`"":0,`)))
-	for i := range args {
-		name := members[i].Name()
-		args[i] = arg{clip(keys.Mask(name), maxArgNameSize), appendMasked(nil, name, members[i].Value, 0)}
-	}
-	return args
+// isHarmless reports whether masking would leave a value as it is: a short scalar that spells no key.
+func isHarmless(v wire.Value) bool {
+	return v.Kind() <= wire.KindString && len(v) < maxRecordSize && bytes.IndexByte(v, '\\') < 0 && !keys.MayBeIn(v)
 }
 
 // appendMasked appends the value of a member, and stops once b is too long for a record.
@@ -88,18 +92,19 @@ func closeWith(b []byte, bracket byte) []byte {
 }
 
 // text returns a string's text, and the JSON of anything else.
-func (a arg) text(n int) string {
-	if a.value[0] == '"' {
-		return clip(wire.Value(a.value).Head(6*n), n)
+func (a arg) text() []byte {
+	if text, _ := a.value.Unquote(); a.value.Kind() == wire.KindString {
+		return text
 	}
-	return clip(string(a.value), n)
+	return a.value
 }
 
 func summarize(args []arg) string {
 	line := make([]byte, 0, 2*summarySize)
 	for i := 0; i < len(args) && len(line) <= summarySize; i++ {
-		line = append(append(append(line, args[i].name...), '='), args[i].text(summaryValueSize)...)
-		line = append(line, ' ')
+		text, mark := cut(args[i].text(), summaryValueSize)
+		line = append(append(line, args[i].name...), '=')
+		line = append(append(append(line, text...), mark...), ' ')
 	}
 	for i, c := range line {
 		line[i] = max(c, ' ')
@@ -121,7 +126,7 @@ func appendArgs(b []byte, args []arg, room int) []byte {
 	for _, a := range args[:kept] {
 		b = append(wire.AppendString(b, a.name), ':')
 		if len(a.value) > limit {
-			b, truncated = appendClipped(b, a.text(limit), limit), append(truncated, a.name)
+			b, truncated = appendClipped(b, string(a.text()), limit), append(truncated, a.name)
 		} else {
 			b = append(b, a.value...)
 		}

@@ -142,12 +142,17 @@ func appendClipped(b []byte, text string, limit int) []byte {
 
 // clip shortens text to about n bytes, and marks the cut.
 func clip(text string, n int) string {
+	kept, mark := cut(text, n)
+	return kept + mark
+}
+
+func cut[T string | []byte](text T, n int) (kept T, mark string) {
 	if len(text) <= n {
-		return text
+		return text, ""
 	}
 	n = max(n-len(ellipsis), 0)
 	for n > 0 && !utf8.RuneStart(text[n]) {
 		n--
 	}
-	return text[:n] + ellipsis
+	return text[:n], ellipsis
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/steerholm/holm/glob"
@@ -45,11 +46,16 @@ func (g *Guard) Covers(text string) bool {
 	if path == "" {
 		return false
 	}
-	if strings.Contains(path, " ") && !strings.ContainsAny(path, `/\`) {
-		return g.holds(g.WorkDir + string(filepath.Separator) + path) // prose, which is not worth a look at the disk
+	if g.isProse(path) { // which is not worth a look at the disk
+		return g.holds(g.WorkDir)
 	}
 	// The system takes ".." after following a link. Many servers take it before.
 	return g.holds(g.Follow(g.WorkDir, path)) || strings.Contains(path, "..") && g.holds(g.Follow(g.WorkDir, filepath.Clean(path)))
+}
+
+func (g *Guard) isProse(text string) bool {
+	return strings.Contains(text, " ") && !strings.ContainsAny(text, `/\`) &&
+		!slices.ContainsFunc(g.StateDirs, func(dir string) bool { return strings.EqualFold(filepath.Base(dir), text) })
 }
 
 // filePath returns the path in what follows "file:".

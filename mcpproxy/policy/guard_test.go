@@ -42,6 +42,15 @@ func TestGuardSpellings(t *testing.T) {
 		"", "~", home, home+"/state2", home+"/work/state", "state", "~state", home+"/state/../work", "file://"+url+"/work", "see "+home+"/state")
 }
 
+func TestGuardReadsANameWithASpaceAsAPath(t *testing.T) {
+	g, _ := guarded(t)
+	g.StateDirs = []string{filepath.Join(g.WorkDir, "my state")}
+	expectCovered(t, g, true, "my state")
+	expectCovered(t, g, false, "my notes")
+	g.WorkDir = g.StateDirs[0]
+	expectCovered(t, g, true, "my notes")
+}
+
 func TestGuardFollowsLinks(t *testing.T) {
 	g, home := guarded(t)
 	for link, target := range map[string]string{"in": "../state", "deep": "../state/policies", "dangling": "../state/new", "away": "../far/away", "loop": "loop"} {

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -206,17 +207,19 @@ func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error)
 		if m != nil || err != nil {
 			return m, err
 		}
-		var timeout <-chan time.Time
-		if !deadline.IsZero() {
-			if time.Now().After(by) {
-				return nil, nil
+		switch {
+		case deadline.IsZero():
+			<-call.wake // which comes with the next tick at the latest
+		case time.Now().After(by):
+			return nil, nil
+		default:
+			select {
+			case <-call.wake:
+			case <-time.After(min(time.Until(deadline), time.Until(by))):
+			case <-ctx.Done():
 			}
-			timeout = time.After(min(time.Until(deadline), time.Until(by)))
 		}
-		select {
-		case <-call.wake:
-		case <-timeout:
-		case <-ctx.Done():
+		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -231,8 +234,10 @@ func (call *Call) poll() (m *wire.Message, deadline time.Time, err error) {
 		call.queue, call.queued, call.current = call.queue[1:], call.queued-len(next.buffer.Bytes), next.buffer
 		return &next.message, deadline, nil
 	}
-	if call.err != nil || !call.timed {
-		return nil, deadline, call.err
+	if call.finished {
+		return nil, deadline, cmp.Or(call.err, errStopped)
+	} else if !call.timed {
+		return nil, deadline, nil
 	}
 	limit := call.silence
 	if len(call.asks) > 0 {

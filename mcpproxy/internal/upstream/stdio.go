@@ -153,8 +153,8 @@ func (t *stdioTransport) withdraw(call *Call) (tell bool) {
 func (t *stdioTransport) write() {
 	scratch := make([]byte, 0, pipeBufferSize)
 	for {
-		batch := t.take(scratch)
-		if len(batch) > 0 {
+		runtime.Gosched() // so that calls that are ready to run join the batch
+		if batch := t.take(scratch); len(batch) > 0 {
 			if _, err := t.process.Stdin.Write(batch); err != nil {
 				return
 			}
@@ -162,7 +162,6 @@ func (t *stdioTransport) write() {
 		}
 		select {
 		case <-t.wake:
-			runtime.Gosched() // so that calls that are ready to run join the batch
 		case <-t.conn.ctx.Done():
 			return
 		}

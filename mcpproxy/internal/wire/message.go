@@ -38,7 +38,7 @@ func Decode(v Value) (Message, error) {
 	var version, id, method, params Value
 	var miscased error
 	for key, value := range v.Members() {
-		switch name, _ := key.decode(); string(name) {
+		switch name, _ := key.Unquote(); string(name) {
 		case "jsonrpc":
 			version = value
 		case "id":

@@ -21,10 +21,16 @@ type Object []Member
 
 // Object splits an object into its members. It is nil for any other value.
 func (v Value) Object() Object {
+	if v == nil {
+		return nil
+	}
+	return v.appendMembers(make(Object, 0, 3)) // short enough to be inlined, and so often on the stack
+}
+
+func (v Value) appendMembers(members Object) Object {
 	if v.Kind() != KindObject {
 		return nil
 	}
-	members := make(Object, 0, 4)
 	for key, value := range v.Members() {
 		members = append(members, Member{key, value})
 	}

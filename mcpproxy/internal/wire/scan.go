@@ -158,7 +158,7 @@ func (s *scanner) key() error {
 		return err
 	}
 	if s.unique {
-		key, _ := Value(s.data[start:s.at]).decode()
+		key, _ := Value(s.data[start:s.at]).Unquote()
 		s.keys = append(s.keys, key)
 	}
 	if s.peek(); !s.take(':') {

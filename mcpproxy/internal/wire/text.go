@@ -15,7 +15,7 @@ var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 
 // Text returns the text of a string. It reports false for any other value, and
 // for a string with half a surrogate pair, which each language decodes its own way.
 func (v Value) Text() (text string, exact bool) {
-	b, exact := v.decode()
+	b, exact := v.Unquote()
 	return string(b), exact
 }
 
@@ -34,7 +34,7 @@ func (v Value) Is(text string) bool {
 	if len(v) == len(text)+2 { // so it is that only if it has no escapes
 		return v[0] == '"' && string(v[1:len(v)-1]) == text && strings.IndexByte(text, '\\') < 0
 	}
-	b, exact := v.decode()
+	b, exact := v.Unquote()
 	return exact && string(b) == text
 }
 
@@ -58,7 +58,8 @@ func (v Value) Head(n int) string {
 	return append(v[:end:end], '"').Str()
 }
 
-func (v Value) decode() (text []byte, exact bool) {
+// Unquote is Text without the copy: a string that has no escapes shares its bytes with v.
+func (v Value) Unquote() (text []byte, exact bool) {
 	if v.Kind() != KindString {
 		return nil, false
 	}

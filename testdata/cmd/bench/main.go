@@ -20,8 +20,8 @@ import (
 var roles = map[string]func(args []string) error{"echo": runEcho, "floor": runFloor, "sdk": runSDK}
 
 var (
-	rounds   = flag.Int("rounds", 5, "rounds of each measurement")
-	duration = flag.Duration("time", time.Second, "length of one turn")
+	rounds   = flag.Int("rounds", 25, "rounds of each measurement")
+	duration = flag.Duration("time", 200*time.Millisecond, "length of one turn")
 	only     = flag.String("only", "", "run only the measurements whose name holds this text")
 )
 
