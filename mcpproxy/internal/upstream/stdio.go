@@ -22,6 +22,8 @@ const (
 	// maxUnsent bounds the notifications and responses that wait for a process
 	// that has stopped reading. Requests leave the queue with their calls.
 	maxUnsent = 32 << 20
+	// batchTurns is how often the writer gives way, so that calls that are ready to run join its batch.
+	batchTurns = 3
 	// lastWords is how long a dying process has to finish its output.
 	lastWords = 200 * time.Millisecond
 )
@@ -153,7 +155,9 @@ func (t *stdioTransport) withdraw(call *Call) (tell bool) {
 func (t *stdioTransport) write() {
 	scratch := make([]byte, 0, pipeBufferSize)
 	for {
-		runtime.Gosched() // so that calls that are ready to run join the batch
+		for range batchTurns {
+			runtime.Gosched()
+		}
 		if batch := t.take(scratch); len(batch) > 0 {
 			if _, err := t.process.Stdin.Write(batch); err != nil {
 				return
