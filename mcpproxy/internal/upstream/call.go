@@ -207,19 +207,17 @@ func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error)
 		if m != nil || err != nil {
 			return m, err
 		}
-		switch {
-		case deadline.IsZero():
-			<-call.wake // which comes with the next tick at the latest
-		case time.Now().After(by):
-			return nil, nil
-		default:
-			select {
-			case <-call.wake:
-			case <-time.After(min(time.Until(deadline), time.Until(by))):
-			case <-ctx.Done():
+		var timeout <-chan time.Time
+		if !deadline.IsZero() {
+			if time.Now().After(by) {
+				return nil, nil
 			}
+			timeout = time.After(min(time.Until(deadline), time.Until(by)))
 		}
-		if ctx.Err() != nil {
+		select {
+		case <-call.wake:
+		case <-timeout:
+		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
 	}
