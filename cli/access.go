@@ -68,7 +68,7 @@ var listAccess = &command{
 		servers, catalogs := config.SortedServers(), map[string]*catalog.Catalog{}
 		all, rows := []reach{}, [][]string{{"AGENT"}}
 		for _, s := range servers {
-			rows[0], catalogs[s.ID] = append(rows[0], s.Name), catalog.LoadTrusted(in.dir, s)
+			rows[0], catalogs[s.ID] = append(rows[0], s.Name), catalog.Load(in.dir, s).Trusted(in.dir, s)
 		}
 		for _, h := range in.policies(config) {
 			h.policy.DropExpired(time.Now())

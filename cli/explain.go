@@ -30,7 +30,7 @@ var explain = &command{
 		if err != nil {
 			return err
 		}
-		known, tool := catalog.LoadTrusted(in.dir, s), in.Operands[2]
+		known, tool := catalog.Load(in.dir, s).Trusted(in.dir, s), in.Operands[2]
 		if known.Find(catalog.Tools, tool) == nil {
 			tool = strings.TrimPrefix(tool, s.Name+"__")
 		}

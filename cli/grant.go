@@ -139,7 +139,7 @@ func (in *invocation) expand(rules []statefs.Rule) ([]statefs.Rule, error) {
 	for _, warning := range (author.Reviewer{Known: known}).Unmatched(rules) {
 		warnf("%s", warning)
 	}
-	rules, omitted := scope.Expand(rules, in.asTrusted(s, known).Items[catalog.Tools])
+	rules, omitted := scope.Expand(rules, known.Trusted(in.dir, s).Items[catalog.Tools])
 	for _, why := range slices.Sorted(maps.Keys(omitted)) {
 		notef("Left out (%s): %s", why, strings.Join(omitted[why], ", "))
 	}

@@ -167,7 +167,7 @@ var showServer = &command{
 			Protocol:      cmp.Or(string(s.Protocol), "auto"),
 			Revision:      live.Revision,
 			NotRelayed:    orEmpty(live.NotRelayed),
-			Tools:         offers(s, in.asTrusted(s, known), catalog.Tools),
+			Tools:         offers(s, known.Trusted(in.dir, s), catalog.Tools),
 			Prompts:       offers(s, known, catalog.Prompts),
 			Resources:     offers(s, known, catalog.Resources, catalog.Templates),
 			Access:        accessBetween(in.policies(config), s),

@@ -79,15 +79,6 @@ func (in *invocation) untrusted(s statefs.Server, known *catalog.Catalog) []stri
 	return changes
 }
 
-// asTrusted returns a stored catalog, which may be nil, as agents get it.
-func (in *invocation) asTrusted(s statefs.Server, known *catalog.Catalog) *catalog.Catalog {
-	if known == nil || !s.Pin {
-		return known
-	}
-	pins, _ := catalog.LoadPins(in.dir, s) // pins that cannot be read trust nothing
-	return pins.Apply(known)
-}
-
 // trustAdvice says what follows from a server's changes.
 func trustAdvice(name string, pinned bool) string {
 	effect := "agents get the new definitions, as it has no --pin"

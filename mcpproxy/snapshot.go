@@ -53,8 +53,7 @@ func (s *server) catalog() *catalog.Catalog {
 	}
 	known := s.pinned.Load()
 	if known == nil || known.listed != listed {
-		pins, _ := catalog.LoadPins(s.dir, s.Server) // damaged pins trust nothing
-		known = &pinnedCatalog{listed, pins.Apply(listed)}
+		known = &pinnedCatalog{listed, listed.Trusted(s.dir, s.Server)}
 		s.pinned.Store(known)
 	}
 	return known.trusted

@@ -68,7 +68,7 @@ func facts(t *testing.T, state string) map[string]bool {
 		if tokens, _ := fs.Glob(os.DirFS(state), statefs.TokensDir+"/"+s.ID+".json"); tokens != nil && s.URL == loginURL {
 			add("is logged in to", s.Name)
 		}
-		if known := catalog.LoadTrusted(dir, s); known != nil && known.Find(catalog.Tools, "new") != nil {
+		if known := catalog.Load(dir, s).Trusted(dir, s); known != nil && known.Find(catalog.Tools, "new") != nil {
 			add("gives the new tool", s.Name)
 		}
 	}

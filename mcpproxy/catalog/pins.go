@@ -96,8 +96,13 @@ func (p Pins) Changes(c *Catalog) (changes []Change) {
 	return changes
 }
 
-// Apply returns a copy of a catalog in which what is new or changed is withheld.
-func (p Pins) Apply(c *Catalog) *Catalog {
+// Trusted returns the catalog, which may be nil, as agents get it: on a pinned
+// server, a copy in which what is new or changed is withheld.
+func (c *Catalog) Trusted(dir *statefs.Dir, s statefs.Server) *Catalog {
+	if c == nil || !s.Pin {
+		return c
+	}
+	p, _ := LoadPins(dir, s) // pins that cannot be read trust nothing
 	trusted := *c
 	if c.Instructions != p.instructions {
 		trusted.Instructions = ""
@@ -111,14 +116,4 @@ func (p Pins) Apply(c *Catalog) *Catalog {
 		}
 	}
 	return &trusted
-}
-
-// LoadTrusted returns the stored catalog as agents get it.
-func LoadTrusted(dir *statefs.Dir, s statefs.Server) *Catalog {
-	c := Load(dir, s)
-	if c == nil || !s.Pin {
-		return c
-	}
-	pins, _ := LoadPins(dir, s)
-	return pins.Apply(c)
 }

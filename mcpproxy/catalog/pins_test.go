@@ -39,7 +39,7 @@ func (s shelf) list(instructions, tools, wantChanged, wantOffered string) *Catal
 	for _, change := range pins.Changes(c) {
 		changed = append(changed, strings.Repeat("-", min(len(change.Was), 1))+strings.Repeat("+", min(len(change.Now), 1))+change.Tool)
 	}
-	trusted := LoadTrusted(s.Dir, pinnedServer)
+	trusted := Load(s.Dir, pinnedServer).Trusted(s.Dir, pinnedServer)
 	offered := trusted.Instructions
 	for _, tool := range trusted.Items[Tools] {
 		if !tool.Withheld() {
