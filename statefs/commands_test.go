@@ -104,8 +104,11 @@ func populated(t *testing.T) string {
 	local := config.Servers["local"]
 	list := new(catalog.Catalog)
 	check(t, list.Trust(dir, local))
-	listed := strings.Replace(string(list.Encode(local)), `"tools":[]`, `"tools":[{"name":"new","inputSchema":{"type":"object"}}]`, 1)
-	check(t, dir.WriteFile(statefs.CatalogDir+"/"+local.ID+".json", []byte(listed)))
+	check(t, list.Save(dir, local))
+	file := statefs.CatalogDir + "/" + local.ID + ".json"
+	empty, err := dir.ReadFile(file, 1<<20)
+	check(t, err)
+	check(t, dir.WriteFile(file, []byte(strings.Replace(string(empty), `"tools":[]`, `"tools":[{"name":"new","inputSchema":{"type":"object"}}]`, 1))))
 	check(t, dir.WriteFile(statefs.TokensDir+"/"+config.Servers["remote"].ID+".json", []byte("{}")))
 	record := fmt.Sprintf(`{"ts":"2026-01-02T03:04:05.000Z","agent_id":%q,"server_id":%q,"kind":"tool","tool":"old","decision":"allowed","result":"ok","args":{}}`, config.Agents["a"].ID, local.ID)
 	check(t, dir.WriteFile(statefs.AuditPrefix+"000001.jsonl", []byte(record+"\n")))

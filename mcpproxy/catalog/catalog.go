@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -126,8 +127,17 @@ func Load(dir *statefs.Dir, s statefs.Server) *Catalog {
 	return c
 }
 
-// Encode returns the catalog as it is stored, with each definition as the server wrote it.
-func (c *Catalog) Encode(s statefs.Server) []byte {
+// Equal reports whether another catalog, which may be nil, says the same to the letter.
+func (c *Catalog) Equal(o *Catalog) bool {
+	sameItems := func(a, b []*Item) bool {
+		return slices.EqualFunc(a, b, func(a, b *Item) bool { return bytes.Equal(a.original, b.original) })
+	}
+	return o != nil && c.Era == o.Era && c.Instructions == o.Instructions &&
+		bytes.Equal(c.Capabilities.Object().Value(), o.Capabilities.Object().Value()) && slices.EqualFunc(c.Items[:], o.Items[:], sameItems)
+}
+
+// encode returns the catalog as it is stored, with each definition as the server wrote it.
+func (c *Catalog) encode(s statefs.Server) []byte {
 	stored := wire.Object{
 		wire.Field("source", wire.String(source(s))),
 		wire.Field("era", wire.String(string(c.Era))),
@@ -153,7 +163,7 @@ func (c *Catalog) Save(dir *statefs.Dir, s statefs.Server) error {
 	if err := c.trustIfFirst(dir, s); err != nil {
 		return err
 	}
-	return dir.WriteFile(file(s), c.Encode(s))
+	return dir.WriteFile(file(s), c.encode(s))
 }
 
 // Remove deletes a server's stored catalog.

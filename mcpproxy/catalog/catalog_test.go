@@ -100,13 +100,22 @@ func TestLoadAndSave(t *testing.T) {
 	for list := range Lists {
 		saved.Items[list] = items(List(list), `[{"name":"n", "uri":"u", "uriTemplate":"t", "n":1.0}, {"name":"n"}, 7]`)
 	}
-	encoded := saved.Encode(server)
+	encoded := saved.encode(server)
 	if err := saved.Save(dir, server); err != nil || strings.Contains(string(encoded), "hunter2") {
 		t.Fatalf("saving %s: %v", encoded, err)
 	}
 	got := Load(dir, server)
 	if !reflect.DeepEqual(got, saved) {
 		t.Fatalf("loaded %+v", got)
+	}
+	for name, change := range map[string]func(*Catalog){
+		"nothing": func(*Catalog) {}, "era": func(c *Catalog) { c.Era = "" }, "instructions": func(c *Catalog) { c.Instructions = "" },
+		"capabilities": func(c *Catalog) { c.Capabilities = nil }, "an item": func(c *Catalog) { c.Items[Prompts] = items(Prompts, `[{"name":"n"}, {"name":"n"}, 7]`) },
+	} {
+		other := *got
+		if change(&other); saved.Equal(&other) != (name == "nothing") {
+			t.Errorf("Equal is wrong after a change to %s", name)
+		}
 	}
 	if !got.Offers("resources") || !got.Offers("resources", "subscribe") || got.Offers("resources", "listChanged") || got.Offers("tools") {
 		t.Error("Offers misreads the capabilities")

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +62,7 @@ func (s *Server) Recheck() {
 func (c *conn) followLists() error {
 	store := &listStore{conn: c, extras: make(chan struct{}, len(c.lists))}
 	if known := c.server.Catalog(); known != nil {
-		store.catalog, store.saved = *known, known.Encode(c.settings.Server)
+		store.catalog = *known
 	}
 	for list := catalog.Tools + 1; int(list) < len(c.lists); list++ {
 		c.background(func() {
@@ -95,7 +94,6 @@ type listStore struct {
 
 	mu      sync.Mutex
 	catalog catalog.Catalog
-	saved   []byte
 	opened  bool // the first lists are in, so each change is published
 }
 
@@ -158,14 +156,12 @@ func (s *listStore) publish() error {
 	if c.server.state.Load().Protocol == "" { // an era that the owner chose was not found, and is not remembered
 		next.Era = c.era
 	}
-	encoded := next.Encode(c.settings.Server)
-	if c.ctx.Err() != nil || bytes.Equal(encoded, s.saved) {
+	if c.ctx.Err() != nil || next.Equal(c.server.Catalog()) {
 		return context.Cause(c.ctx)
 	}
 	if err := next.Save(c.server.host.Dir, c.settings.Server); err != nil {
 		return err
 	}
-	s.saved = encoded
 	c.server.update(c.ctx, func(st *state) { st.catalog = &next })
 	return nil
 }
