@@ -173,7 +173,7 @@ func (c *checkup) checkDaemon() {
 	if _, err := mcpproxy.LoadCertificate(*c.address); err != nil {
 		c.problem("TLS", "holm start --tls-cert FILE --tls-key FILE", "%v", err)
 	}
-	if !mcpproxy.IsLoopback(c.address.Host) && c.address.TLSCert == "" {
+	if !statefs.IsLoopback(c.address.Host) && c.address.TLSCert == "" {
 		c.note("port", "holm start --host 127.0.0.1", "on %s, keys cross the network in plain HTTP", c.address.Host)
 	}
 }

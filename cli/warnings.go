@@ -10,7 +10,6 @@ import (
 
 	"github.com/steerholm/holm/cli/internal/author"
 	"github.com/steerholm/holm/cli/internal/clients"
-	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/mcpproxy/catalog"
 	"github.com/steerholm/holm/statefs"
 	"github.com/steerholm/holm/svc/proc"
@@ -51,7 +50,7 @@ func (in *invocation) reviewer(s statefs.Server, p *statefs.Policy) author.Revie
 func warnAboutServer(s statefs.Server) {
 	if s.Type == statefs.HTTP {
 		u, err := url.Parse(s.URL)
-		if err == nil && u.Scheme == "http" && !mcpproxy.IsLoopback(u.Hostname()) && (len(s.Headers) > 0 || s.Target() != s.URL) {
+		if err == nil && u.Scheme == "http" && !statefs.IsLoopback(u.Hostname()) && (len(s.Headers) > 0 || s.Target() != s.URL) {
 			warnf("credentials will cross the network unencrypted, over plain http to %s; use https", u.Host)
 		}
 		return

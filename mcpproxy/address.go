@@ -78,10 +78,10 @@ func endpointURL(e statefs.Endpoint, bound string, certificate *tls.Certificate)
 	}
 	if certificate != nil {
 		names := []string{host}
-		if IsLoopback(host) {
+		if statefs.IsLoopback(host) {
 			names = append(names, "localhost")
 		}
-		if names = append(names, e.AllowHosts...); !IsLoopback(bound) {
+		if names = append(names, e.AllowHosts...); !statefs.IsLoopback(bound) {
 			names = slices.Concat(names, []string{e.Host}, certificate.Leaf.DNSNames)
 		}
 		fits := func(name string) bool {

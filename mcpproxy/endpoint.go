@@ -3,18 +3,15 @@ package mcpproxy
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/steerholm/holm/keys"
+	"github.com/steerholm/holm/statefs"
 )
 
-const (
-	endpointPath   = "/mcp"
-	maxRequestSize = 16 << 20
-)
+const endpointPath = "/mcp"
 
 const keyAdvice = `Steerholm needs an agent's access key, as the header "Authorization: Bearer KEY". ` +
 	`Its owner gets one with: holm add agent NAME (or holm rotate agent NAME).`
@@ -77,13 +74,7 @@ func (d *daemon) expects(r *http.Request) bool {
 
 func (d *daemon) knowsHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
-	return IsLoopback(host) || slices.ContainsFunc(d.AllowHosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
-}
-
-// IsLoopback reports whether a host name or address can only mean this machine.
-func IsLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host)
-	return address.IsLoopback() || strings.EqualFold(host, "localhost")
+	return statefs.IsLoopback(host) || slices.ContainsFunc(d.AllowHosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
 }
 
 // authenticate returns the agent whose key the request carries, or nil.

@@ -57,11 +57,11 @@ func (x *exchange) joinSession() (ok bool) {
 }
 
 func (x *exchange) post() {
-	body := wire.Buffer{Limit: maxRequestSize, Budget: x.agent.presence.share}
+	body := wire.Buffer{Limit: wire.MaxRequestSize, Budget: x.agent.presence.share}
 	defer body.Release()
 	switch err := body.ReadBody(x.http.Body, x.http.ContentLength); {
 	case errors.Is(err, wire.ErrTooLarge):
-		turnAway(x.out.w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is larger than Steerholm's limit of %d MiB.", maxRequestSize>>20))
+		turnAway(x.out.w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is larger than Steerholm's limit of %d MiB.", wire.MaxRequestSize>>20))
 	case errors.Is(err, wire.ErrNoRoom):
 		x.out.w.Header().Set("Retry-After", "1")
 		turnAway(x.out.w, http.StatusServiceUnavailable, "Steerholm is relaying too many large messages at once; try again.")

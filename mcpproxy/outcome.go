@@ -9,12 +9,6 @@ import (
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 )
 
-// holm's own JSON-RPC error codes.
-const (
-	codeDenied      = -31001
-	codeUnavailable = -31002
-)
-
 // Why a call is interrupted.
 var (
 	errCancelled  = errors.New("the agent cancelled it")
@@ -47,9 +41,8 @@ func invalid(status int, code int64, format string, args ...any) *outcome {
 
 // denied refuses by policy. Some clients show the model only the message, so it has to stand alone.
 func denied(what, reason string) *outcome {
-	data := wire.Object{wire.Field("error_type", wire.String("AUTHORIZATION_DENIED"))}
 	return &outcome{
-		status: http.StatusOK, err: wire.Errorf(codeDenied, data, "Steerholm's policy denied %s: %s", what, reason),
+		status: http.StatusOK, err: wire.Denied("Steerholm's policy denied %s: %s", what, reason),
 		decision: audit.Denied, reason: reason,
 	}
 }
@@ -57,9 +50,8 @@ func denied(what, reason string) *outcome {
 // failed says that the request could not be carried out.
 func failed(format string, args ...any) *outcome {
 	reason := fmt.Sprintf(format, args...)
-	data := wire.Object{wire.Field("error_type", wire.String("SERVER_UNAVAILABLE"))}
 	return &outcome{
-		status: http.StatusOK, err: wire.Errorf(codeUnavailable, data, "Steerholm could not complete the call: %s.", reason),
+		status: http.StatusOK, err: wire.Unavailable("Steerholm could not complete the call: %s.", reason),
 		decision: audit.Failed, reason: reason, ended: audit.Error,
 	}
 }

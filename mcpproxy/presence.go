@@ -21,8 +21,7 @@ import (
 
 // Limits for one agent.
 const (
-	maxCalls = 256
-	maxAsks  = 256
+	maxAsks = 256
 	// maxDeleted is how many deleted sessions are known as such. An older id works
 	// again, which gains nothing: it needs the key, and that can open a new session.
 	maxDeleted = 256
@@ -73,8 +72,8 @@ func (p *presence) enter(c *call) *outcome {
 		refusal := interrupted(p.ended)
 		refusal.decision, refusal.ended = audit.Denied, ""
 		return refusal
-	case len(p.calls) >= maxCalls:
-		return invalid(http.StatusOK, jsonrpc.CodeInvalidRequest, "this agent has reached its limit of %d calls in flight; wait for one to end", maxCalls)
+	case len(p.calls) >= wire.MaxCalls:
+		return invalid(http.StatusOK, jsonrpc.CodeInvalidRequest, "this agent has reached its limit of %d calls in flight; wait for one to end", wire.MaxCalls)
 	case c.era == statefs.Modern:
 		c.ctx, c.cancel = context.WithCancelCause(c.http.Context())
 		c.logLevel = c.meta.Get(upstream.MetaKeyLogLevel).Str()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -110,6 +111,12 @@ func CheckURL(address string) error {
 		return errors.New("the URL's port must be from 1 to 65535")
 	}
 	return nil
+}
+
+// IsLoopback reports whether a host name or address can only mean this machine.
+func IsLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return address.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // ownHeaders are set by holm or by HTTP itself, as are those that begin with "mcp-".

@@ -21,12 +21,6 @@ import (
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 )
 
-// The daemon's limits. Requests beyond maxInFlight wait here.
-const (
-	maxRequestSize = 16 << 20
-	maxInFlight    = 256
-)
-
 // unmetered is for a process that serves one agent, whose memory is its own affair.
 var unmetered = wire.NewBudget(math.MaxInt64, nil)
 
@@ -38,7 +32,7 @@ type relay struct {
 	ctx     context.Context // ends when nothing more is to be written
 	stop    context.CancelFunc
 	input   context.Context // ends with the input
-	slots   chan struct{}
+	slots   chan struct{}   // requests past the daemon's limit wait here
 	calls   sync.WaitGroup
 	streams sync.WaitGroup
 	failed  atomic.Bool
@@ -59,7 +53,7 @@ type relay struct {
 func (c *Client) Relay(in io.Reader, out io.Writer, logf func(format string, args ...any)) (ok bool) {
 	input, endInput := context.WithCancel(context.Background())
 	r := &relay{
-		Client: c, logf: logf, out: out, input: input, slots: make(chan struct{}, maxInFlight),
+		Client: c, logf: logf, out: out, input: input, slots: make(chan struct{}, wire.MaxCalls),
 		pending: map[*request]bool{}, asks: map[string]bool{},
 	}
 	r.ctx, r.stop = context.WithCancel(context.Background())
@@ -78,11 +72,11 @@ func (c *Client) Relay(in io.Reader, out io.Writer, logf func(format string, arg
 func (r *relay) readLines(in io.Reader) {
 	lines := bufio.NewReader(io.MultiReader(in, strings.NewReader("\n"))) // the last line may lack its own
 	for r.ctx.Err() == nil {
-		buffer := wire.Buffer{Limit: maxRequestSize + len("\r\n"), Budget: unmetered}
+		buffer := wire.Buffer{Limit: wire.MaxRequestSize + len("\r\n"), Budget: unmetered}
 		tail, err := buffer.ReadLine(lines)
 		switch line := bytes.TrimSpace(bytes.TrimPrefix(buffer.Bytes, []byte("\uFEFF"))); {
 		case errors.Is(err, wire.ErrTooLarge):
-			r.refuse(slices.Concat(line, tail), jsonrpc.CodeInvalidRequest, fmt.Errorf("it is larger than the limit of %d MiB", maxRequestSize>>20))
+			r.refuse(slices.Concat(line, tail), jsonrpc.CodeInvalidRequest, fmt.Errorf("it is larger than the limit of %d MiB", wire.MaxRequestSize>>20))
 		case err != nil:
 			return
 		case len(line) > 0:

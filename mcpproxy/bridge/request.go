@@ -94,14 +94,14 @@ func (r *relay) fail(q *request, fault wire.Value) {
 
 // explain uses the daemon's own codes, and a message that stands alone.
 func explain(err error) wire.Value {
-	code, kind := int64(-31002), "SERVER_UNAVAILABLE"
+	fault := wire.Unavailable
 	if errors.Is(err, errKeyRefused) {
-		code, kind = -31001, "AUTHORIZATION_DENIED"
+		fault = wire.Denied
 	}
 	if _, unsent := errors.AsType[refusal](err); !unsent {
 		err = fmt.Errorf("the connection to the daemon was lost (%w); the request may have run", err)
 	}
-	return wire.Errorf(code, wire.Object{wire.Field("error_type", wire.String(kind))}, "Steerholm could not relay the request: %v", err)
+	return fault("Steerholm could not relay the request: %v", err)
 }
 
 // cancel ends a request, of which the agent then hears nothing more. Closing

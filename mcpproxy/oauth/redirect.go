@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/steerholm/holm/statefs"
 )
 
 // ownerPatience is how long the owner has in the browser.
@@ -20,7 +22,7 @@ const ownerPatience = 10 * time.Minute
 // CheckRedirectURI says why holm cannot await the browser at a URI.
 func CheckRedirectURI(uri string) error {
 	u, err := url.Parse(uri)
-	if err != nil || u.Scheme != "http" || !isLoopback(u) || u.Port() == "" || u.Port() == "0" || u.User != nil || u.Fragment != "" {
+	if err != nil || u.Scheme != "http" || !statefs.IsLoopback(u.Hostname()) || u.Port() == "" || u.Port() == "0" || u.User != nil || u.Fragment != "" {
 		return errors.New("a redirect URI is on loopback and has a port, as in http://127.0.0.1:8123/callback")
 	}
 	return nil

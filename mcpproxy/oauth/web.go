@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/steerholm/holm/statefs"
 )
 
 const (
@@ -25,12 +26,7 @@ type web struct{ local bool }
 
 func webOf(serverURL string) web {
 	u, err := url.Parse(serverURL)
-	return web{local: err == nil && isLoopback(u)}
-}
-
-func isLoopback(u *url.URL) bool {
-	address, _ := netip.ParseAddr(u.Hostname())
-	return address.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+	return web{local: err == nil && statefs.IsLoopback(u.Hostname())}
 }
 
 // parse returns a URL that may be used.
@@ -44,9 +40,9 @@ func (w web) parse(address string) (*url.URL, error) {
 
 func (w web) check(u *url.URL) error {
 	switch {
-	case isLoopback(u) && !w.local:
+	case statefs.IsLoopback(u.Hostname()) && !w.local:
 		return fmt.Errorf("a remote server may not send holm to %s, which is this machine", origin(u))
-	case u.Hostname() == "" || u.Scheme != "https" && !(u.Scheme == "http" && isLoopback(u)):
+	case u.Hostname() == "" || u.Scheme != "https" && !(u.Scheme == "http" && statefs.IsLoopback(u.Hostname())):
 		return fmt.Errorf("OAuth needs https, or http on loopback, and %.200q is neither", origin(u))
 	}
 	return nil

@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	"github.com/steerholm/holm/keys"
-	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/mcpproxy/bridge"
 	"github.com/steerholm/holm/statefs"
 	"github.com/steerholm/holm/svc/proc"
@@ -183,7 +182,7 @@ func connectionTo(s statefs.Server) *Connection {
 
 func isLoopback(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && address != "" && mcpproxy.IsLoopback(u.Hostname())
+	return err == nil && statefs.IsLoopback(u.Hostname())
 }
 
 // Same reports whether two servers run the same command, or reach the same URL, in the same way.

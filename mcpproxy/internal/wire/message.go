@@ -19,6 +19,12 @@ const (
 // Legacy lists the legacy revisions that have Streamable HTTP, newest first.
 var Legacy = []string{LatestLegacy, "2025-06-18", WithBatches}
 
+// The endpoint's limits on one request, and on an agent's calls in flight.
+const (
+	MaxRequestSize = 16 << 20
+	MaxCalls       = 256
+)
+
 // A Message is a JSON-RPC request, notification or response.
 type Message struct {
 	ID     Value  // nil in a notification
@@ -110,6 +116,16 @@ func Errorf(code int64, data Object, format string, args ...any) Value {
 		e = append(e, Field("data", data.Value()))
 	}
 	return e.Value()
+}
+
+// Denied returns holm's error for what is not allowed.
+func Denied(format string, args ...any) Value {
+	return Errorf(-31001, Object{Field("error_type", String("AUTHORIZATION_DENIED"))}, format, args...)
+}
+
+// Unavailable returns holm's error for what could not be carried out.
+func Unavailable(format string, args ...any) Value {
+	return Errorf(-31002, Object{Field("error_type", String("SERVER_UNAVAILABLE"))}, format, args...)
 }
 
 // ErrorCode returns the code of the message's error, or 0.
