@@ -26,8 +26,8 @@ const (
 
 // Why a call is not approved.
 var (
-	ErrRejected = errors.New("the owner rejected it")
-	ErrPending  = fmt.Errorf("it awaits approval by the owner; repeat the identical call within %.0f minutes to get the answer", lifetime.Minutes())
+	errRejected = errors.New("the owner rejected it")
+	errPending  = fmt.Errorf("it awaits approval by the owner; repeat the identical call within %.0f minutes to get the answer", lifetime.Minutes())
 	errTooMany  = fmt.Errorf("it needs the owner's approval, and too many requests are pending: an agent may have %d, with %d MiB of arguments",
 		maxRequests, maxArguments>>20)
 )
@@ -51,7 +51,7 @@ type request struct {
 // uses that approval up. The id is that of the request, if there was one.
 // announce is called for a request that is new.
 func (a *Approvals) Wait(ctx context.Context, call string, shown control.Approval, announce func(id string)) (id string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrPending)
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errPending)
 	defer cancel()
 	for {
 		r, fresh, err := a.join(call, shown)
@@ -102,7 +102,7 @@ func (a *Approvals) leave(r *request, interrupted error) (again bool, err error)
 	defer a.mu.Unlock()
 	r.waiters--
 	switch {
-	case interrupted == ErrPending:
+	case interrupted == errPending:
 		r.promised = true
 		return false, interrupted
 	case interrupted != nil:
@@ -111,7 +111,7 @@ func (a *Approvals) leave(r *request, interrupted error) (again bool, err error)
 		}
 		return false, interrupted
 	case !r.approved:
-		return false, ErrRejected
+		return false, errRejected
 	}
 	return !a.remove(r), nil
 }

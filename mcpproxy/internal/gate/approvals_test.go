@@ -75,7 +75,7 @@ func TestRetryUsesTheSameRequest(t *testing.T) {
 		time.Sleep(50*time.Second - 1)
 		d.want(first, errWaiting, 1)
 		time.Sleep(time.Nanosecond)
-		d.want(first, ErrPending, 1)
+		d.want(first, errPending, 1)
 
 		time.Sleep(10 * time.Minute)
 		ctx, cancel := context.WithCancel(d.t.Context())
@@ -96,7 +96,7 @@ func TestRequestsAndApprovalsExpire(t *testing.T) {
 		d.call("unanswered")
 		late := d.call("approved")
 		time.Sleep(50 * time.Second)
-		d.want(late, ErrPending, 2)
+		d.want(late, errPending, 2)
 		d.answer(1, true, true)
 		time.Sleep(10*time.Minute + 1)
 		d.answer(0, true, false)
@@ -123,8 +123,8 @@ func TestRejectionEndsTheRequest(t *testing.T) {
 	atDesk(t, func(d *desk) {
 		a, b := d.call("a"), d.call("a")
 		d.answer(0, false, true)
-		d.want(a, ErrRejected, 0)
-		d.want(b, ErrRejected, 0)
+		d.want(a, errRejected, 0)
+		d.want(b, errRejected, 0)
 		d.answer(0, true, false)
 		d.want(d.call("a"), errWaiting, 1)
 	})

@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxDepth is how deeply arrays and objects may nest.
-const MaxDepth = 256
+// maxDepth is how deeply arrays and objects may nest.
+const maxDepth = 256
 
 // maxKeys bounds the members of an object that holm may have to hold apart,
 // each of which takes several times the memory of its text.
@@ -101,8 +101,8 @@ func (s *scanner) value(depth int) error {
 	case '"':
 		return s.text()
 	case '{', '[':
-		if depth == MaxDepth {
-			return fmt.Errorf("JSON is nested more than %d deep", MaxDepth)
+		if depth == maxDepth {
+			return fmt.Errorf("JSON is nested more than %d deep", maxDepth)
 		}
 		return s.container(c == '{', depth+1)
 	case 't':

@@ -18,8 +18,8 @@ var documents = []struct{ text, refusal string }{
 	{`{"b":"\"\\\/\b\f\n\r\t\u00e9\ud83d\ude00","a\\":"]}\\"}`, ""},
 	{`["\ud800","\udc00\ud800x"]`, ""},
 	{`9007199254740993`, ""},
-	{nested(MaxDepth), ""},
-	{nested(MaxDepth + 1), "nested more than 256"},
+	{nested(maxDepth), ""},
+	{nested(maxDepth + 1), "nested more than 256"},
 	{`{"a":1,"b":2,"a":3}`, `"a" is repeated`},
 	{`[{"x":{"a":1,"\u0061":2}}]`, `"a" is repeated`},
 	{`{"a":{"b":1},"a":2}`, `"a" is repeated`},
@@ -66,7 +66,7 @@ func FuzzParse(f *testing.F) {
 		var depth int
 		if valid {
 			depth, repeats = survey(decoder(data))
-			valid = depth <= MaxDepth
+			valid = depth <= maxDepth
 		}
 		if _, err := ParseRelayed(data); (err == nil) != valid {
 			t.Fatalf("ParseRelayed: %v, but valid is %v", err, valid)

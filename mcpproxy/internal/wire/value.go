@@ -3,7 +3,6 @@ package wire
 import (
 	"bytes"
 	"iter"
-	"slices"
 	"strconv"
 )
 
@@ -140,10 +139,4 @@ func (v Value) MarshalJSON() ([]byte, error) {
 		return []byte("null"), nil
 	}
 	return v, nil
-}
-
-// UnmarshalJSON keeps a copy of data.
-func (v *Value) UnmarshalJSON(data []byte) (err error) {
-	*v, err = ParseRelayed(slices.Clone(data))
-	return err
 }
