@@ -10,8 +10,6 @@ import (
 	"github.com/steerholm/holm/mcpproxy/control"
 )
 
-var agentSideCommands = []*command{bridgeCommand, callCommand}
-
 var bridgeCommand = &command{
 	name:    "bridge",
 	summary: "connect a client that has only stdio to the daemon",
@@ -36,7 +34,7 @@ func (in *invocation) agentClient() (*bridge.Client, error) {
 			withHint("get one with: holm add agent NAME, or holm rotate agent NAME")
 	}
 	os.Unsetenv(bridge.KeyVariable) // or the daemon would inherit it
-	_, unstarted := in.ensureDaemon()
+	unstarted := in.ensureDaemon()
 	if f, ok := errors.AsType[*failure](unstarted); ok && f.hint != "" {
 		unstarted = errors.New(f.text + "; " + f.hint)
 	}

@@ -31,14 +31,14 @@ type group struct {
 
 func groups() []group {
 	return []group{
-		{"Servers", append([]*command{addServer, modifyServer, removeServer, restartServer, trustServer, listServers, showServer}, loginCommands...)},
+		{"Servers", []*command{addServer, modifyServer, removeServer, restartServer, trustServer, listServers, showServer, loginServer, logoutServer}},
 		{"Agents", []*command{addAgent, rotateAgent, removeAgent, listAgents, showAgent}},
 		{"Access", []*command{grant, deny, revoke, listAccess, explain, suggest}},
 		{"Approvals", []*command{listApprovals, approve, reject}},
-		{"Clients", slices.Concat(clientCommands, agentSideCommands)},
+		{"Clients", []*command{setup, importServers, connect, disconnect, bridgeCommand, callCommand}},
 		{"Audit log", []*command{showLog, logChanges, logVerify, logConfig, logSet}},
-		{"Daemon", append(serviceCommands, serve, status)},
-		{"Installation", slices.Concat([]*command{showVersion}, updateCommands, migrateCommands, helpCommands)},
+		{"Daemon", []*command{start, stop, uninstall, serve, status}},
+		{"Installation", []*command{showVersion, updateCommand, migrate, doctor, completion}},
 	}
 }
 

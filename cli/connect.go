@@ -12,32 +12,29 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
-var clientCommands = []*command{
-	setup,
-	importServers,
-	{
-		name: "connect", operands: "CLIENT",
-		summary: "give a client an agent, and write holm's entry into its config",
-		details: clientsHelp(),
-		flags: []flags.Flag{
-			{Name: "agent", Value: "NAME", Help: "its agent (default: the client's name); one that exists gets a new key"},
-			{Name: "print", Help: "print the entry, key included, instead of writing it"},
-		},
-		example: "holm connect claude-code",
-		run:     (*invocation).connect,
+var connect = &command{
+	name: "connect", operands: "CLIENT",
+	summary: "give a client an agent, and write holm's entry into its config",
+	details: clientsHelp(),
+	flags: []flags.Flag{
+		{Name: "agent", Value: "NAME", Help: "its agent (default: the client's name); one that exists gets a new key"},
+		{Name: "print", Help: "print the entry, key included, instead of writing it"},
 	},
-	{
-		name: "disconnect", operands: "CLIENT",
-		summary: "take holm out of a client's config, and give back the servers that setup moved",
-		details: clientsHelp(),
-		example: "holm disconnect claude-code",
-		run: func(in *invocation) error {
-			c, err := findClient(in.Operands[0])
-			if err != nil {
-				return err
-			}
-			return in.editClient(c.Read, (*clientEdit).disconnect)
-		},
+	example: "holm connect claude-code",
+	run:     (*invocation).connect,
+}
+
+var disconnect = &command{
+	name: "disconnect", operands: "CLIENT",
+	summary: "take holm out of a client's config, and give back the servers that setup moved",
+	details: clientsHelp(),
+	example: "holm disconnect claude-code",
+	run: func(in *invocation) error {
+		c, err := findClient(in.Operands[0])
+		if err != nil {
+			return err
+		}
+		return in.editClient(c.Read, (*clientEdit).disconnect)
 	},
 }
 

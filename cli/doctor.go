@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -20,8 +21,6 @@ import (
 	"github.com/steerholm/holm/mcpproxy/policy"
 	"github.com/steerholm/holm/statefs"
 )
-
-var helpCommands = []*command{doctor, completion}
 
 var doctor = &command{
 	name:    "doctor",
@@ -139,9 +138,9 @@ func (c *checkup) fixForState(unopened error) string {
 	switch {
 	case c.dir == nil:
 		return "export " + statefs.EnvDir + "=DIR"
-	case strings.HasSuffix(unopened.Error(), "holm migrate"):
+	case errors.Is(unopened, statefs.ErrOldSchema):
 		return "holm migrate"
-	case strings.HasSuffix(unopened.Error(), "newer holm"):
+	case errors.Is(unopened, statefs.ErrNewSchema):
 		return "holm update"
 	}
 	return editCommand(c.dir.Path("migrations/version"))

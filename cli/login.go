@@ -12,8 +12,6 @@ import (
 	"github.com/steerholm/holm/svc/browser"
 )
 
-var loginCommands = []*command{loginServer, logoutServer}
-
 var loginServer = &command{
 	name: "login server", operands: "NAME",
 	summary: "log in to a remote server with OAuth, in a browser",

@@ -15,13 +15,13 @@ import (
 	"github.com/steerholm/holm/svc/realpath"
 )
 
-var migrateCommands = []*command{{
+var migrate = &command{
 	name:    "migrate",
 	summary: "bring state from an older Steerholm up to date",
 	details: "Stop the daemon first. The old config and policies are kept in " + statefs.BackupDir + ".\nIf it is cut short, run it again.",
 	example: "holm migrate",
 	run:     (*invocation).migrate,
-}}
+}
 
 func (in *invocation) migrate() error {
 	location, err := statefs.Location()

@@ -20,29 +20,29 @@ const (
 	daemonPoll     = 10 * time.Millisecond
 )
 
-var serviceCommands = []*command{
-	{
-		name:    "start",
-		summary: "run the daemon in the background, now and at each login",
-		details: "It remembers its flags, and restarts the daemon if they or holm's version have changed.",
-		flags:   slices.Concat(endpointFlags, []flags.Flag{{Name: "reset", Help: "forget the flags that were remembered"}}),
-		example: "holm start --port 5000",
-		run:     (*invocation).start,
-	},
-	{
-		name:    "stop",
-		summary: "stop the daemon and its servers",
-		details: "A registered service starts again at the next login.",
-		example: "holm stop",
-		run:     func(in *invocation) error { return in.stop(false) },
-	},
-	{
-		name:    "uninstall",
-		summary: "stop the daemon, and no longer start it at login",
-		details: "Servers, agents, grants, the audit log and holm itself are left in place.",
-		example: "holm uninstall",
-		run:     func(in *invocation) error { return in.stop(true) },
-	},
+var start = &command{
+	name:    "start",
+	summary: "run the daemon in the background, now and at each login",
+	details: "It remembers its flags, and restarts the daemon if they or holm's version have changed.",
+	flags:   slices.Concat(endpointFlags, []flags.Flag{{Name: "reset", Help: "forget the flags that were remembered"}}),
+	example: "holm start --port 5000",
+	run:     (*invocation).start,
+}
+
+var stop = &command{
+	name:    "stop",
+	summary: "stop the daemon and its servers",
+	details: "A registered service starts again at the next login.",
+	example: "holm stop",
+	run:     func(in *invocation) error { return in.stop(false) },
+}
+
+var uninstall = &command{
+	name:    "uninstall",
+	summary: "stop the daemon, and no longer start it at login",
+	details: "Servers, agents, grants, the audit log and holm itself are left in place.",
+	example: "holm uninstall",
+	run:     func(in *invocation) error { return in.stop(true) },
 }
 
 // endpoint returns the URL of the running daemon, or else the one that "holm start" will give it.

@@ -40,7 +40,7 @@ func TestEnsureDaemonLeavesStdoutAlone(t *testing.T) {
 	defer in.finish(nil)
 	promised := in.endpoint()
 	for range 2 {
-		if url, err := in.ensureDaemon(); err != nil || url != promised {
+		if err, url := in.ensureDaemon(), in.endpoint(); err != nil || url != promised {
 			t.Errorf("got %q, %v, want %q", url, err, promised)
 		}
 	}

@@ -242,8 +242,7 @@ func (in *invocation) startAnew(servers map[string]statefs.Server) error {
 			}
 		}
 	}
-	_, err = in.ensureDaemon()
-	return err
+	return in.ensureDaemon()
 }
 
 // handOver reads everything again, and moves only entries that the agent still has through holm, just as they are now.

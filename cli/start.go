@@ -45,22 +45,18 @@ func (in *invocation) start() error {
 	return nil
 }
 
-// ensureDaemon returns the URL of the running daemon, after doing what a plain
-// "holm start" does if there was none. It writes nothing to stdout. The caller
-// must not hold the write lock.
-func (in *invocation) ensureDaemon() (url string, err error) {
+// ensureDaemon does what a plain "holm start" does, if no daemon is running. It
+// writes nothing to stdout. The caller must not hold the write lock.
+func (in *invocation) ensureDaemon() error {
 	if daemon, _ := in.ask(control.Report, ""); daemon != nil {
-		return daemon.URL, nil
+		return nil
 	}
 	withoutFlags := &invocation{dir: in.dir}
 	daemon, started, err := withoutFlags.bringUp()
-	if err != nil {
-		return "", err
-	}
-	if started {
+	if err == nil && started {
 		notef("Started the daemon at %s, as %s.", daemon.URL, runAs(daemon.RunBy))
 	}
-	return daemon.URL, nil
+	return err
 }
 
 // bringUp returns a daemon that answers as the flags ask, and whether it had to be started.

@@ -35,16 +35,10 @@ var status = &command{
 		if err != nil {
 			return err
 		}
-		summary := in.summarizeDaemon(daemon)
-		if in.Has("json") {
-			err = printJSON(summary)
-		} else {
-			summary.print()
+		if err := in.show(in.summarizeDaemon(daemon)); err != nil || daemon != nil {
+			return err
 		}
-		if err == nil && daemon == nil {
-			return errNo
-		}
-		return err
+		return errNo
 	},
 }
 

@@ -19,7 +19,7 @@ const (
 // Where a release build looks for updates, and the key that must have signed them. The linker sets both.
 var updateURL, updateKey string
 
-var updateCommands = []*command{{
+var updateCommand = &command{
 	name:    "update",
 	summary: "install the latest signed release",
 	details: "It verifies the release, and then runs its install script, which stops the daemon,\n" +
@@ -33,7 +33,7 @@ var updateCommands = []*command{{
 	},
 	example: "holm update --check\nholm update --tag v1.2.3 --yes",
 	run:     (*invocation).update,
-}}
+}
 
 func (in *invocation) update() error {
 	switch {

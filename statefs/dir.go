@@ -20,6 +20,12 @@ const EnvDir = "STEERHOLM_CONFIG_DIR"
 // schema is the format version that this build reads and writes.
 const schema = 3
 
+// What to do about state in another schema.
+var (
+	ErrOldSchema = errors.New("upgrade it with: holm migrate")
+	ErrNewSchema = errors.New("install a newer holm")
+)
+
 // The entries of the state directory. docs/state.md describes each.
 const (
 	configFile   = "config.json"
@@ -151,7 +157,7 @@ func (d *Dir) checkSchema() error {
 	case errors.Is(err, ErrNoState):
 		return d.WriteFile(schemaFile, []byte(strconv.Itoa(schema)))
 	case err == nil && found < schema:
-		return fmt.Errorf("the state in %s is in schema %d, and this holm needs schema %d; upgrade it with: holm migrate", d.path, found, schema)
+		return fmt.Errorf("the state in %s is in schema %d, and this holm needs schema %d; %w", d.path, found, schema, ErrOldSchema)
 	}
 	return err
 }
@@ -172,7 +178,7 @@ func (d *Dir) readSchema() (int, error) {
 	case err != nil:
 		return 0, fmt.Errorf("%s must hold just the schema number, as UTF-8 text", d.Path(schemaFile))
 	case n > schema:
-		return 0, fmt.Errorf("the state in %s is in schema %d, and this holm understands only schema %d; install a newer holm", d.path, n, schema)
+		return 0, fmt.Errorf("the state in %s is in schema %d, and this holm understands only schema %d; %w", d.path, n, schema, ErrNewSchema)
 	}
 	return int(n), nil
 }
