@@ -89,8 +89,9 @@ func (r *Record) appendLine(b []byte) []byte {
 func (r *Record) encodeFront() []byte {
 	// Only the standard layouts are quick to format, and none has milliseconds.
 	b := r.Start.UTC().AppendFormat(append(make([]byte, 0, 224), `{"ts":"`...), time.RFC3339)
+	const digits = "0123456789"
 	ms := r.Start.Nanosecond() / 1e6
-	b = append(b[:len(b)-len("Z")], '.', '0'+byte(ms/100), '0'+byte(ms/10%10), '0'+byte(ms%10), 'Z', '"')
+	b = append(b[:len(b)-len("Z")], '.', digits[ms/100], digits[ms/10%10], digits[ms%10], 'Z', '"')
 	b = appendText(b, "agent", r.Agent, maxNameSize)
 	b = appendText(b, "agent_id", r.AgentID, maxNameSize)
 	b = appendText(b, "server", r.Server, maxNameSize)

@@ -52,12 +52,7 @@ func TestText(t *testing.T) {
 }
 
 func TestValueInStruct(t *testing.T) {
-	var doc struct{ A, B Value }
-	data := []byte(`{"A":[1.0,9007199254740993]}`)
-	if err := json.Unmarshal(data, &doc); err != nil {
-		t.Fatal(err)
-	}
-	clear(data)
+	doc := struct{ A, B Value }{A: Value(`[1.0,9007199254740993]`)}
 	if got, err := json.Marshal(doc); string(got) != `{"A":[1.0,9007199254740993],"B":null}` {
 		t.Errorf("got %s, %v", got, err)
 	}
