@@ -133,3 +133,14 @@ func TestDoctorsFixForAnEntryWorks(t *testing.T) {
 		w.diagnose(0)
 	}
 }
+
+func TestDoctorSuggestsNothingThatWouldHarmOrNotHelp(t *testing.T) {
+	w := bridgeWorld(t, &puppet{tools: []string{"echo"}})
+	w.addAgent("spare")
+	w.holm("add", "server", "gone", "--command", "no-such-program")
+	w.awaitState("gone", "failed")
+	w.write(".cursor/mcp.json", entryForHolm(w.daemon.url, w.ownKey(), `,"theirs":{"command":"no-such-program"}`))
+	found := w.diagnose(3)
+	wantText(t, found, "restart cursor", "=> holm remove agent spare", "while it fails there => holm show server gone")
+	wantNoText(t, found, "holm remove agent a\n", "=> holm setup")
+}

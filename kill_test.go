@@ -91,6 +91,9 @@ func TestAKillLeavesOneRecordForEachCall(t *testing.T) {
 			t.Errorf("call %s should be %s, and its record is %+v", n, want, r)
 		}
 	}
+	shown := w.holm("log", "-n", "100000").stdout
+	wantText(t, shown, "killed before its result")
+	wantNoText(t, shown, "unknown in")
 	wantText(t, w.holm("log", "verify").stdout, fmt.Sprintf("holds, over %d records", len(log)))
 }
 

@@ -67,3 +67,12 @@ func TestSuggestPassesOverGrantsThatHaveExpired(t *testing.T) {
 	w.write(name, regexp.MustCompile(`\d{4}-.*Z`).ReplaceAllString(w.read(name), "2001-01-01T00:00:00.000Z"))
 	wantText(t, w.runLine("suggest a --json").stdout, `"commands": []`)
 }
+
+func TestSuggestNamesALostToolOnce(t *testing.T) {
+	w := newWorld(t)
+	c := w.gateway(&puppet{tools: []string{"used", "unused"}}, "--tool", "used", "--tool", "unused")
+	wantCode(t, c.call("used", "{}"), 0)
+	script := w.holm("suggest", "a").stdout
+	wantText(t, script, "the tool unused")
+	wantNoText(t, script, "--tool unused")
+}

@@ -29,14 +29,16 @@ var doctor = &command{
 	flags:   []flags.Flag{jsonFlag},
 	example: "holm doctor",
 	run: func(in *invocation) error {
-		c := &checkup{invocation: in}
+		c := &checkup{invocation: in, clientOf: map[string]string{}}
 		c.checkState()
 		c.checkDaemon()
 		if c.settings != nil {
 			c.checkServers()
-			c.checkAgents()
 		}
 		c.checkClients()
+		if c.settings != nil {
+			c.checkAgents()
+		}
 		c.checkProxy()
 		if err := c.print(); err != nil || c.problems == 0 {
 			return err
@@ -59,6 +61,7 @@ type checkup struct {
 	settings *statefs.Config   // nil if it cannot be read
 	address  *statefs.Endpoint // likewise
 	daemon   *control.Status   // nil if none answers
+	clientOf map[string]string // that holds an agent's key, by the agent's id
 	findings []diagnosis
 	problems int
 }
@@ -273,7 +276,9 @@ func (c *checkup) checkAgent(a statefs.Agent, unseen bool) {
 	case !unseen:
 		c.ok(subject, "it has made calls")
 	}
-	if unseen {
+	if client := c.clientOf[a.ID]; unseen && client != "" {
+		c.note(subject, "holm log -f --agent "+name, "it has never been seen in the audit log; restart %s, and watch for its first call", client)
+	} else if unseen {
 		c.note(subject, "holm remove agent "+name, "it has never been seen in the audit log; remove it if no client is to use it")
 	}
 }

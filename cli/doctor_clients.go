@@ -14,6 +14,7 @@ import (
 	"github.com/steerholm/holm/cli/internal/clients"
 	"github.com/steerholm/holm/mcpproxy"
 	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/mcpproxy/control"
 	"github.com/steerholm/holm/statefs"
 )
 
@@ -46,16 +47,32 @@ func (c *checkup) checkClients() {
 			c.checkEntry(subject, f)
 		}
 		for _, e := range f.Entries {
-			if obstacle := cmp.Or(e.Skip, e.Stay); !e.Idle && obstacle == "" {
-				c.problem(subject, "holm setup", "its server %q bypasses holm", e.Name)
-			} else if !e.Idle {
+			switch obstacle, failed := cmp.Or(e.Skip, e.Stay), c.failedAs(e); {
+			case e.Idle:
+			case obstacle != "":
 				c.note(subject, editCommand(f.Path), "its server %q bypasses holm, and must be moved by hand: %s", e.Name, obstacle)
+			case failed != "":
+				c.problem(subject, "holm show server "+quote(failed), "its server %q bypasses holm, and setup cannot move it while it fails there", e.Name)
+			default:
+				c.problem(subject, "holm setup", "its server %q bypasses holm", e.Name)
 			}
 		}
 		for _, place := range f.Elsewhere {
 			c.note(subject, "holm add server NAME --command COMMAND", "its server %s bypasses holm, and must be moved by hand", place)
 		}
 	}
+}
+
+// failedAs returns the name under which the daemon has tried a client's server and failed, if it has.
+func (c *checkup) failedAs(e clients.Entry) string {
+	if c.settings != nil {
+		for _, s := range c.settings.SortedServers() {
+			if liveStatus(c.daemon, s).State == control.Failed && clients.Same(s, e.Server) {
+				return s.Name
+			}
+		}
+	}
+	return ""
 }
 
 func (c *checkup) checkEntry(subject string, f *clients.File) {
@@ -80,7 +97,7 @@ func (c *checkup) checkKey(subject string, f *clients.File) {
 		c.problem(subject, "holm connect "+f.Name, "the key in %s is no agent's, so the client carries on without tools", f.Path)
 		return
 	}
-	if c.daemon == nil {
+	if c.clientOf[a.ID] = f.Name; c.daemon == nil {
 		c.ok(subject, "it has the key of agent %s", a.Name)
 		return
 	}

@@ -104,7 +104,9 @@ func printEntry(e audit.Entry) {
 		what = cmp.Or(e.Server, "-") + " " + e.Kind + " " + e.Tool
 	}
 	var notes []string
-	if e.Result != "" {
+	if e.Result == audit.Unknown {
+		notes = append(notes, "the daemon was killed before its result")
+	} else if e.Result != "" {
 		notes = append(notes, fmt.Sprintf("%s in %.1f ms", e.Result, e.LatencyMS))
 	}
 	if e.Reason != "" {

@@ -199,7 +199,7 @@ func (in *invocation) awaitServers(plan []*handover) (working map[string]bool, e
 		return nil, err
 	}
 	if len(pending) > 0 {
-		notef("Waiting up to %s for %s to start.", span(listPatience), count(len(pending), "server"))
+		notef("Waiting up to %.0f s for %s to start.", listPatience.Seconds(), count(len(pending), "server"))
 	}
 	poll(listPatience, func() bool {
 		var daemon *control.Status

@@ -201,7 +201,9 @@ func (p proposal) print() {
 		for _, l := range p.GivenUp {
 			printf("\n# Given up on %s:\n", l.Server)
 			for _, r := range l.Rules {
-				printf("#   all else that %s allows\n", author.Selector(r))
+				if !slices.Contains(l.Tools, r.Name) {
+					printf("#   all else that %s allows\n", author.Selector(r))
+				}
 			}
 			for _, tool := range l.Tools {
 				printf("#   the tool %s\n", quote(tool))

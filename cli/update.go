@@ -72,7 +72,7 @@ func findRelease(tag string) (*update.Release, error) {
 	address, key := cmp.Or(os.Getenv(envUpdateURL), updateURL), cmp.Or(os.Getenv(envUpdateKey), updateKey)
 	if address == "" || key == "" {
 		return nil, failf("this build of holm does not know both where its releases are and which key signs them").
-			withHint("set %s and %s, or build again from the source with: make install", envUpdateURL, envUpdateKey)
+			withHint("set %s and %s; or, to update a build from the source, pull it and run: make install", envUpdateURL, envUpdateKey)
 	}
 	source, err := update.NewSource(address, key)
 	if err != nil {

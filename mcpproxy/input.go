@@ -33,7 +33,7 @@ func (c *call) checkInput(input string, era statefs.Era) *outcome {
 		return c.denyInput(fmt.Sprintf("it needs %s, which this agent is not granted (holm grant --input %[1]s)", input))
 	case c.era != era:
 		return failed("it needs %s, which is not relayed between a %s server and a %s agent; "+
-			"the owner can set the server's era with holm modify server --protocol %[3]s", input, era, c.era)
+			"if the server speaks both eras, its owner can run holm modify server %s --protocol %[3]s", input, era, c.era, c.server.ID)
 	}
 	return nil
 }

@@ -64,6 +64,8 @@ func (byServer Rules) complete(deny bool) error {
 			err := rules[i].complete()
 			if deny && (r.Holds() || len(r.Required) > 0) {
 				err = errors.New(`a deny rule cannot have "required", "limit" or "ask"`)
+			} else if deny && r.Name == "" {
+				err = errors.New(`its "name" is empty, so it would forbid nothing`)
 			}
 			if err != nil {
 				return fmt.Errorf("rule %d on %s: %w", i+1, serverID, err)

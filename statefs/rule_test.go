@@ -18,6 +18,7 @@ func TestBadControlsAreRefused(t *testing.T) {
 		{`"name": "elicitation"`, `"name": "elicitation", "ask": true`, "an input rule cannot"},
 		{`"name": "*"`, `"name": "*", "ask": true`, "a deny rule cannot"},
 		{`"name": "*"`, `"name": "*", "required": ["a"]`, "a deny rule cannot"},
+		{`"name": "*"`, `"name": ""`, "would forbid nothing"},
 		{`"denials"`, `"denies"`, "unknown key"},
 	} {
 		if _, err := ParsePolicy([]byte(strings.Replace(sample, e.old, e.new, 1))); !says(err, e.refusal) {
