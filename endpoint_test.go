@@ -133,6 +133,8 @@ func TestAmbiguousRequestsAreNeverForwarded(t *testing.T) {
 			withParams(`{"name":"read","n\u0061me":"write"}`),
 			withParams(`{"name":"read","argumentſ":{"path":"/q"}}`),
 			withArguments(`{"path":"/p/a","path":"/q"}`),
+			withParams(`{"name\u0000":"write","name":"read"}`),
+			withArguments(`{"path\u0000":"/q","path":"/p/a"}`),
 			withArguments(`{"deep":[{"a":1,"a":2}]}`),
 		},
 		jsonrpc.CodeInvalidParams: {

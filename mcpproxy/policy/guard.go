@@ -36,6 +36,7 @@ func (g *Guard) Check(args Arguments) (name string, found bool) {
 
 // Covers reports whether a server could read text as a path into the state directory.
 func (g *Guard) Covers(text string) bool {
+	text, _, _ = strings.Cut(text, "\x00") // where a C string ends
 	path := strings.TrimSpace(text)
 	if len(path) > len("file:") && strings.EqualFold(path[:len("file:")], "file:") {
 		path = filePath(path[len("file:"):])

@@ -22,8 +22,8 @@ const maxDepth = 256
 const maxKeys = 100_000
 
 // Parse checks that data is one JSON value in UTF-8 in which no object repeats
-// a key. Parsers disagree on which of two keys counts, so holm could not know
-// what a server would see.
+// a key, or has one with a NUL. Parsers disagree on which of two keys counts, and
+// on where such a key ends, so holm could not know what a server would see.
 func Parse(data []byte) (Value, error) {
 	room := keyRooms.Get().(*keyRoom)
 	defer keyRooms.Put(room)
@@ -159,6 +159,9 @@ func (s *scanner) key() error {
 	}
 	if s.unique {
 		key, _ := Value(s.data[start:s.at]).Unquote()
+		if bytes.IndexByte(key, 0) >= 0 {
+			return fmt.Errorf("the key %.40q holds a NUL, at which some parsers end it", key)
+		}
 		s.keys = append(s.keys, key)
 	}
 	if s.peek(); !s.take(':') {

@@ -24,6 +24,8 @@ var documents = []struct{ text, refusal string }{
 	{`[{"x":{"a":1,"\u0061":2}}]`, `"a" is repeated`},
 	{`{"a":{"b":1},"a":2}`, `"a" is repeated`},
 	{`{"\ud800":1,"\ufffd":2}`, "is repeated"},
+	{`[{"a\u0000b":1,"a":2}]`, "holds a NUL"},
+	{`{"a":"\u0000"}`, ""},
 	{"\"hunter2\xff\"", "invalid UTF-8"},
 	{"\"hunter2 hunter2 \n hunter2\"", "control character"},
 	{`"hunter2\x"`, "bad escape"},
@@ -109,7 +111,7 @@ func standard(t *testing.T, data []byte) (v any) {
 	return v
 }
 
-// survey reads one valid value, and says how deep it is and whether it repeats a key.
+// survey reads one valid value, and says how deep it is and whether it repeats a key, or has one with a NUL.
 func survey(in *json.Decoder) (depth int, repeats bool) {
 	open, _ := in.Token()
 	if _, container := open.(json.Delim); !container {
@@ -118,7 +120,7 @@ func survey(in *json.Decoder) (depth int, repeats bool) {
 	for seen := map[json.Token]bool{}; in.More(); {
 		if open == json.Delim('{') {
 			key, _ := in.Token()
-			repeats, seen[key] = repeats || seen[key], true
+			repeats, seen[key] = repeats || seen[key] || strings.Contains(key.(string), "\x00"), true
 		}
 		d, r := survey(in)
 		depth, repeats = max(depth, d), repeats || r
