@@ -230,3 +230,21 @@ func TestAServerThatStopsReadingHoldsUpNoOther(t *testing.T) {
 		wantNoText(t, m.raw, "withdrawn")
 	}
 }
+
+func TestAStalledAgentLosesItsCallWithItsKey(t *testing.T) {
+	s := newScene(t, legacyStdio)
+	s.open("a")
+	unread := s.connect(s.keys["a"]).postUnread()
+	stalled := receive(t, s.held)
+	for range 48 {
+		stalled.notify("notifications/progress", `{"progressToken":`+string(stalled.ID)+`,"progress":1,"message":"`+strings.Repeat("x", 256<<10)+`"}`)
+	}
+	s.holm("rotate", "agent", "a")
+	s.awaitCancel(stalled)
+	stalled.end("too late")
+	body, _ := io.ReadAll(receive(t, unread).Body)
+	wantNoText(t, string(body), "too late")
+	if log := s.records(); len(log) != 1 || log[0].Result != "cancelled" {
+		t.Errorf("the log is %+v", log)
+	}
+}

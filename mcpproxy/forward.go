@@ -22,6 +22,8 @@ func (c *call) forward(request upstream.Request) *outcome {
 	if c.upstream, err = c.server.link.Call(request); err != nil {
 		return c.lost(err)
 	}
+	c.out.call = c.ctx
+	defer func() { c.out.call = nil }()
 	progress := meter{token: c.meta.Get("progressToken"), last: math.Inf(-1)}
 	for due, began := c.record.Start.Add(firstBytesAfter), false; ; {
 		m, err := c.upstream.Next(c.ctx, due)

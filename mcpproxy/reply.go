@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 const (
 	// An agent has writePatience, and a second more for each MiB, to take what is written to it.
 	writePatience = 30 * time.Second
+	// Once its call is cancelled it has only this, or an agent could put that off by not reading.
+	cancelPatience = time.Second
 	// smallReply is what a socket takes without the agent reading.
 	smallReply = 16 << 10
 	// tinyReply is what net/http measures by itself.
@@ -35,6 +38,7 @@ const (
 type reply struct {
 	w         http.ResponseWriter
 	canStream bool
+	call      context.Context // of the call that is being relayed, if one is
 	form      replyForm
 	broken    bool // the agent has gone, or has stopped reading
 }
@@ -51,6 +55,18 @@ func (r *reply) write(size int, write func() error) bool {
 	}
 	control := http.NewResponseController(r.w)
 	control.SetWriteDeadline(time.Now().Add(writePatience + time.Duration(size>>20)*time.Second))
+	if r.call != nil {
+		hurried := make(chan struct{})
+		stop := context.AfterFunc(r.call, func() {
+			control.SetWriteDeadline(time.Now().Add(cancelPatience))
+			close(hurried)
+		})
+		defer func() {
+			if !stop() {
+				<-hurried
+			}
+		}()
+	}
 	if r.broken = write() != nil || control.Flush() != nil; !r.broken {
 		control.SetWriteDeadline(time.Time{})
 	}

@@ -1,11 +1,13 @@
 package mcpproxy
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
 )
@@ -26,6 +28,18 @@ func TestAnAgentThatStopsReadingIsGivenUp(t *testing.T) {
 		r := newReply(unreadResponse{conn}, request)
 		if r.notify(wire.Message{Method: "notifications/message"}) || !r.broken {
 			t.Error("the reply goes on")
+		}
+	})
+}
+
+func TestNotReadingDoesNotPutOffACancellation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, _ := net.Pipe()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		r, start := reply{w: unreadResponse{conn}, canStream: true, call: ctx}, time.Now()
+		if r.notify(wire.Message{Method: "notifications/message"}) || time.Since(start) != time.Second+cancelPatience {
+			t.Errorf("the write ended after %v", time.Since(start))
 		}
 	})
 }

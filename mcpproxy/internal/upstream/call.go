@@ -202,7 +202,7 @@ func signal(wake chan struct{}) {
 // the response. If none has come by the given time, it returns nil.
 func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error) {
 	call.current.Release()
-	for {
+	for ctx.Err() == nil { // which comes first, so that a call that has been cancelled gets nothing more
 		m, deadline, err := call.poll()
 		if m != nil || err != nil {
 			return m, err
@@ -218,9 +218,9 @@ func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error)
 		case <-call.wake:
 		case <-timeout:
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
 		}
 	}
+	return nil, context.Cause(ctx)
 }
 
 // poll returns a message, or a failure, or until when the server may be silent if the call's clock runs.
