@@ -69,8 +69,6 @@ type call struct {
 // run is the one way from an agent to a server. Every call that enters is
 // recorded, once, before the agent hears of its outcome.
 func (c *call) run(reply func(*outcome)) {
-	c.pace.enter()
-	defer c.pace.leave()
 	c.record.Start = time.Now()
 	o := c.contain(c.perform)
 	record := c.describe()

@@ -74,6 +74,8 @@ func (x *exchange) post() {
 		if x.conn.await(0); len(body.Bytes) > largeRequest {
 			x.pace.widen()
 		}
+		x.pace.enter()
+		defer x.pace.leave()
 		x.receive(body.Bytes)
 	}
 }

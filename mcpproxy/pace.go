@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	// loneCalls is how many calls in a row must have been alone for the daemon to keep to one core.
-	loneCalls    = 64
+	// loneRequests is how many requests in a row must have been alone for the daemon to keep to one core.
+	loneRequests = 64
 	largeRequest = 64 << 10
 )
 
-// A pace keeps the daemon on one core while calls come one at a time, as they
+// A pace keeps the daemon on one core while requests come one at a time, as they
 // mostly do. With more, each call wakes threads that find nothing to do and moves
-// between cold caches, which costs more than all of holm's checks. Two calls at
-// once, or a large request, bring the other cores back at once.
+// between cold caches, which costs more than all of holm's checks. Two requests
+// at a time, or a large one, bring the other cores back at once.
 type pace struct {
 	inFlight, lone atomic.Int64
 
@@ -26,7 +26,7 @@ type pace struct {
 func (p *pace) enter() {
 	if p.inFlight.Add(1) > 1 {
 		p.widen()
-	} else if p.lone.Add(1) == loneCalls {
+	} else if p.lone.Add(1) == loneRequests {
 		p.settle()
 	}
 }
@@ -34,7 +34,7 @@ func (p *pace) enter() {
 func (p *pace) leave() { p.inFlight.Add(-1) }
 
 func (p *pace) widen() {
-	if p.lone.Swap(0) >= loneCalls {
+	if p.lone.Swap(0) >= loneRequests {
 		p.settle()
 	}
 }
@@ -43,7 +43,7 @@ func (p *pace) widen() {
 func (p *pace) settle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if narrow := p.lone.Load() >= loneCalls; narrow && p.cores == 0 {
+	if narrow := p.lone.Load() >= loneRequests; narrow && p.cores == 0 {
 		p.cores = runtime.GOMAXPROCS(1)
 	} else if !narrow && p.cores > 0 {
 		runtime.GOMAXPROCS(p.cores)

@@ -82,7 +82,9 @@ func (r *request) listen() {
 		honoured = honoured.With("resourceSubscriptions", wire.Array(uris...))
 	}
 	s.notify("notifications/subscriptions/acknowledged", wire.Object{wire.Field("notifications", honoured.Value())})
+	r.pace.leave() // an open stream is no work
 	s.run()
+	r.pace.enter()
 	r.out.send(r.ID, success(s.tag(wire.Object{wire.Field("resultType", complete)})))
 }
 
