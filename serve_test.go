@@ -17,9 +17,13 @@ func TestShutdownFinishesOrRecordsEveryCall(t *testing.T) {
 	hanging := c.callSlow("{}")
 	receive(t, calls)
 
+	stranger := w.dial("")
+	wantCode(t, w.connect(w.addAgent("later")).request("ping", "{}"), 0) // so the stranger has been accepted
+
 	code := make(chan int)
 	go func() { code <- w.daemon.stop() }()
 	wantNextOnStream(stream, "")
+	wantClosed(t, "a connection that was never used", stranger) // while calls may still finish
 	call.finish()
 	wantCode(t, receive(t, finishing), 0)
 	wantCode(t, receive(t, hanging), codeUnavailable, "shutting down")
