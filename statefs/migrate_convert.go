@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -93,6 +94,10 @@ func (m *Migration) convertConfig() error {
 		return fmt.Sprintf("%s%.8x", start, sha256.Sum256(append(salt.Sum(nil), start+name...)))
 	}
 	for name, s := range c.Servers {
+		// A key that meant nothing then must not change how a server runs now.
+		if !reflect.DeepEqual(s, Server{Name: s.Name, ID: s.ID, Type: s.Type, Command: s.Command, URL: s.URL, Env: s.Env}) {
+			return fmt.Errorf("server %q has a key that schema %d did not; the keys were name, id, server_type, command, url, env", name, m.From)
+		}
 		s.ID = cmp.Or(s.ID, derive(serverIDStart, name))
 		c.Servers[name] = s
 	}

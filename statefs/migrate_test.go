@@ -169,19 +169,20 @@ func TestResumedMigrationUndoesNoRevocation(t *testing.T) {
 
 func TestRefusedMigrationChangesNothing(t *testing.T) {
 	for want, files := range map[string]documents{
-		"no state":                   {"notes.txt": "mine"},
-		"install a newer holm":       {schemaFile: "4", configFile: "{}"},
-		"just the schema number":     {schemaFile: "two", configFile: "{}"},
-		"not valid JSON":             {configFile: `{"servers": `, BackupDir + "/config.json": "{}"},
-		`unknown key "agent"`:        {configFile: `{"agent": {}}`},
-		`"id" must be agt_`:          {configFile: `{"agents": {"a": {"name": "a", "id": "../x"}}}`},
-		`"id" is used twice`:         {configFile: `{"agents": {"a": {"name": "a", "id": "` + sampleAgent + `"}, "b": {"name": "b", "id": "` + sampleAgent + `"}}}`},
-		"must be at least 1":         {configFile: `{"audit": {"max_files": 0}}`},
-		`"name" differs`:             {configFile: `{"agents": {"a": {"name": "b"}}}`},
-		`a "command" and no "url"`:   {configFile: `{"servers": {"s": {"name": "s", "server_type": "stdio", "command": "c", "url": "u"}}}`},
-		"already keyed by id":        {configFile: "{}", policyFile(sampleAgent): "\uFEFF" + `{"agent_id": "` + sampleAgent + `", "denials": {}}`},
-		"larger than the limit":      {configFile: "{}", "policies/a.json": strings.Repeat(" ", maxDocumentSize+1)},
-		"a migration was cut short,": {configFile: "{}", pendingFile: "3"},
+		"no state":                    {"notes.txt": "mine"},
+		"install a newer holm":        {schemaFile: "4", configFile: "{}"},
+		"just the schema number":      {schemaFile: "two", configFile: "{}"},
+		"not valid JSON":              {configFile: `{"servers": `, BackupDir + "/config.json": "{}"},
+		"a key that schema 0 did not": {configFile: `{"servers": {"s": {"name": "s", "server_type": "stdio", "command": "x", "cwd": "/"}}}`},
+		`unknown key "agent"`:         {configFile: `{"agent": {}}`},
+		`"id" must be agt_`:           {configFile: `{"agents": {"a": {"name": "a", "id": "../x"}}}`},
+		`"id" is used twice`:          {configFile: `{"agents": {"a": {"name": "a", "id": "` + sampleAgent + `"}, "b": {"name": "b", "id": "` + sampleAgent + `"}}}`},
+		"must be at least 1":          {configFile: `{"audit": {"max_files": 0}}`},
+		`"name" differs`:              {configFile: `{"agents": {"a": {"name": "b"}}}`},
+		`a "command" and no "url"`:    {configFile: `{"servers": {"s": {"name": "s", "server_type": "stdio", "command": "c", "url": "u"}}}`},
+		"already keyed by id":         {configFile: "{}", policyFile(sampleAgent): "\uFEFF" + `{"agent_id": "` + sampleAgent + `", "denials": {}}`},
+		"larger than the limit":       {configFile: "{}", "policies/a.json": strings.Repeat(" ", maxDocumentSize+1)},
+		"a migration was cut short,":  {configFile: "{}", pendingFile: "3"},
 	} {
 		location := stateOf(t, files)
 		if _, err := migrate(location, nil); !says(err, want) || !maps.Equal(tree(t, location), files) {
