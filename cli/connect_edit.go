@@ -144,6 +144,9 @@ func (e *clientEdit) writeEntry(a statefs.Agent, url string, move []string) erro
 	}
 	printf("Connected %s as the agent %s, in %s.\n", e.Name, a.Name, e.Path)
 	printNames("Moved behind holm", move)
+	if e.Holm != nil && !holdsKeyOf(e.File, a) {
+		printNames("Taken out of holm's entry, for its new key", e.Holm.Displaced)
+	}
 	if target := linkedTo(e.Path); target != "" {
 		warnf("%s is a link to %s, which now holds an access key; keep it out of version control", e.Path, target)
 	}

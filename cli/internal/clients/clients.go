@@ -80,6 +80,8 @@ type Connection struct {
 	Disabled bool
 	// Hidden says why the key is not known here, though the client may have one that works.
 	Hidden error
+	// Displaced names the owner's settings in the entry that a new key takes the place of.
+	Displaced []string
 }
 
 const (

@@ -99,6 +99,7 @@ func (f *File) add(name, text string, d definition) {
 		if !holdsKey(own.Key) {
 			own.Hidden = x.err
 		}
+		own.Displaced = f.displaced(d, s)
 		return
 	case leadsToHolm:
 		e.Idle, e.Skip = true, "it leads to holm"
@@ -114,6 +115,19 @@ func (f *File) add(name, text string, d definition) {
 		e.Server, e.Stay = s, d.stay
 	}
 	f.Entries = append(f.Entries, e)
+}
+
+// displaced includes Codex's other headers, as they share one statement with the key.
+func (c Client) displaced(d definition, s statefs.Server) (settings []string) {
+	if d.HeadersHelper != "" {
+		settings = append(settings, "the headers helper")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		if c.Name == codex && name != "Authorization" {
+			settings = append(settings, "the header "+name)
+		}
+	}
+	return settings
 }
 
 func holdsKey(text string) bool { return keys.Mask(text) != text }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -107,7 +108,7 @@ func TestOpenCodeWithBothFiles(t *testing.T) {
 func TestCodexWithoutItsProgram(t *testing.T) {
 	c := installed(t, codex)
 	f := readWith(t, c, c.Files[0], codexConfig+c.Sample(remote))
-	if len(f.Entries) != 1 || !strings.Contains(f.Entries[0].Skip, "not on PATH") || f.Holm == nil || *f.Holm != remote {
+	if len(f.Entries) != 1 || !strings.Contains(f.Entries[0].Skip, "not on PATH") || f.Holm == nil || !reflect.DeepEqual(*f.Holm, remote) {
 		t.Errorf("got %v and %v", f.Entries, f.Holm)
 	}
 }
