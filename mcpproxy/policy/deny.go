@@ -98,7 +98,8 @@ func (p *waryPattern) catches(text string, resolve Resolver) bool {
 	case p.isName:
 		return p.globs[0].Match(text)
 	case p.globs == nil:
-		return p.regex == nil || p.regex.MatchString(text)
+		before, _, cut := strings.Cut(text, "\x00") // where a C string ends
+		return p.regex == nil || p.regex.MatchString(text) || cut && p.regex.MatchString(before)
 	case strings.IndexByte(text, 0) >= 0, glob.Climbs(text), p.isPath && !rooted(text):
 		return true
 	}

@@ -45,6 +45,7 @@ func TestDenyArguments(t *testing.T) {
 		"path=/p/*.pem":       {nil, []string{`{"path":"/p/a/k.pem"}`}},
 		"url=https://h/admin": {[]string{`{"url":"https://H/admin?x"}`, `{"url":"https://h//admin/#x"}`}, []string{`{"url":"https://h/admins"}`}},
 		"q=re:DROP":           {[]string{`{"q":"SELECT 1;\nDROP x"}`, `{"q":{}}`}, []string{`{"q":"drop"}`, `{"q":"a/../b"}`}},
+		"q=re:^rm$":           {[]string{`{"q":"rm\u0000x"}`}, []string{`{"q":"ls\u0000x"}`}},
 		"q=re:(":              {[]string{`{"q":"a"}`}, []string{`{}`}},
 	} {
 		p := denying(grant("t", policy))

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strings"
 
 	"github.com/steerholm/holm/glob"
 	"github.com/steerholm/holm/mcpproxy/internal/wire"
@@ -98,9 +99,8 @@ func (p *argPolicy) check(args wire.Object, resolve Resolver) fault {
 func (p *argPolicy) match(text string, resolve Resolver) fault {
 	switch {
 	case p.regex != nil:
-		// The leftmost match is at the start if any is. Wrapping the pattern in
-		// an anchor instead would let it quote or close the wrapper.
-		if at := p.regex.FindStringIndex(text); at != nil && at[0] == 0 {
+		// A server that keeps text as C strings reads only what is before a NUL.
+		if before, _, cut := strings.Cut(text, "\x00"); p.matchesStart(text) && (!cut || p.matchesStart(before)) {
 			return none
 		}
 		return mismatch
@@ -120,4 +120,11 @@ func (p *argPolicy) match(text string, resolve Resolver) fault {
 		return none
 	}
 	return leavesByLink
+}
+
+// matchesStart relies on the leftmost match being at the start if any is. Wrapping
+// the pattern in an anchor instead would let it quote or close the wrapper.
+func (p *argPolicy) matchesStart(text string) bool {
+	at := p.regex.FindStringIndex(text)
+	return at != nil && at[0] == 0
 }

@@ -72,6 +72,7 @@ func TestArguments(t *testing.T) {
 		"force=false":        {`{"force":false}`: none, `{"force":true}`: mismatch, `{"force":0}`: mismatch},
 		"s=*":                {`{"s":[` + half + `",` + half + `"]}`: none, `{"s":[` + half + `",` + half + `a"]}`: tooLong},
 		"q=re:SELECT|SHOW":   {`{"q":"SHOW x; y"}`: none, `{"q":"x; SHOW"}`: mismatch, `{"q":{}}`: wrongShape},
+		`q=re:.*\.txt$`:      {`{"q":"a.txt\u0000.txt"}`: none, `{"q":"secret\u0000.txt"}`: mismatch, `{"q":"a.txt\u0000x"}`: mismatch},
 		"q=re:(?m)^a$":       {`{"q":"a\nb"}`: none, `{"q":"b\na"}`: mismatch},
 		`q=re:\Qa.(`:         {`{"q":"a.(b"}`: none, `{"q":"ab("}`: mismatch},
 	} {
