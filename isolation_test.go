@@ -236,13 +236,13 @@ func TestAStalledAgentLosesItsCallWithItsKey(t *testing.T) {
 	s.open("a")
 	unread := s.connect(s.keys["a"]).postUnread()
 	stalled := receive(t, s.held)
-	for range 48 {
-		stalled.notify("notifications/progress", `{"progressToken":`+string(stalled.ID)+`,"progress":1,"message":"`+strings.Repeat("x", 256<<10)+`"}`)
-	}
+	// The socket does not hold this, and the time for writing it is longer than the test's patience.
+	stalled.notify("notifications/progress", `{"progressToken":`+string(stalled.ID)+`,"progress":1,"message":"`+strings.Repeat("x", 24<<20)+`"}`)
+	begun := receive(t, unread)
 	s.holm("rotate", "agent", "a")
 	s.awaitCancel(stalled)
 	stalled.end("too late")
-	body, _ := io.ReadAll(receive(t, unread).Body)
+	body, _ := io.ReadAll(begun.Body)
 	wantNoText(t, string(body), "too late")
 	if log := s.records(); len(log) != 1 || log[0].Result != "cancelled" {
 		t.Errorf("the log is %+v", log)
