@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -31,6 +32,12 @@ func footprint(l *lab) error {
 	report("Peak RSS at 32 connections", "%.1f MiB", memory(daemon.pid, "VmHWM"))
 	report("`holm log -n 50` on a full log", "%.1f ms", timed(func() { l.run("log", "-n", "50") }))
 	report("`holm version`", "%.1f ms", timed(func() { l.run("version") }))
+	report("`holm serve` on a new state, until `/mcp` answers", "%.1f ms", timed(func() {
+		l.state += "x"
+		response, err := http.Get(l.listen(l.command(l.holmPath, "serve", "--port", "0")).url)
+		check(err)
+		response.Body.Close()
+	}))
 	return nil
 }
 
