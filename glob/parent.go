@@ -17,7 +17,7 @@ var mayEnd = [256]bool{'/': true, '\\': true, '?': true, '#': true, '%': true}
 // too: segments end at "/", `\`, "?" and "#", percent escapes are decoded once,
 // tabs and line breaks vanish, and so do spaces and controls at either end.
 func parentSegments(s string) (found []span) {
-	if strings.IndexByte(s, '.') < 0 && strings.IndexByte(s, '%') < 0 {
+	if strings.IndexByte(s, '%') < 0 && !hasTwoDots(s) {
 		return nil
 	}
 	blank := func(r rune) bool { return r <= ' ' }
@@ -53,6 +53,19 @@ func parentSegments(s string) (found []span) {
 		i = next
 	}
 	return found
+}
+
+// hasTwoDots reports whether two dots have nothing between them but what vanishes.
+func hasTwoDots(s string) bool {
+	for i := strings.IndexByte(s, '.'); i >= 0; i = strings.IndexByte(s, '.') {
+		for s = s[i+1:]; s != "" && vanishes(s[0]); {
+			s = s[1:]
+		}
+		if s != "" && s[0] == '.' {
+			return true
+		}
+	}
+	return false
 }
 
 // unescape decodes the escape at s[i], and says where it ends. A bad escape is
