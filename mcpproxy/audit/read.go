@@ -88,18 +88,26 @@ func (e Entry) Arguments() (args wire.Object, unknown []string) {
 	return args, unknown
 }
 
-// Scan visits an agent's entries from a time on, oldest first.
+// Scan visits an agent's entries from a time on, oldest first. It reads ahead on another core.
 func Scan(dir *statefs.Dir, agentID string, since time.Time, visit func(Entry)) error {
+	const readAhead = 256
 	numbers, err := fileNumbers(dir)
-	for i := 0; i < len(numbers) && err == nil; i++ {
-		err = eachLine(dir, fileName(numbers[i]), func(line []byte) bool {
-			if bytes.Contains(line, []byte(agentID)) { // which spares parsing most others' lines
-				if e, ok := parseEntry(line); ok && e.AgentID == agentID && !e.Time.Before(since) {
-					visit(e)
+	entries := make(chan Entry, readAhead)
+	go func() {
+		defer close(entries)
+		for i := 0; i < len(numbers) && err == nil; i++ {
+			err = eachLine(dir, fileName(numbers[i]), func(line []byte) bool {
+				if bytes.Contains(line, []byte(agentID)) { // which spares parsing most others' lines
+					if e, ok := parseEntry(slices.Clone(line)); ok && e.AgentID == agentID && !e.Time.Before(since) {
+						entries <- e
+					}
 				}
-			}
-			return true
-		})
+				return true
+			})
+		}
+	}()
+	for e := range entries {
+		visit(e)
 	}
 	return err
 }
