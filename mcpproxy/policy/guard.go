@@ -36,11 +36,16 @@ func (g *Guard) Check(args Arguments) (name string, found bool) {
 
 // Covers reports whether a server could read text as a path into the state directory.
 func (g *Guard) Covers(text string) bool {
-	text, _, _ = strings.Cut(text, "\x00") // where a C string ends
 	path := strings.TrimSpace(text)
 	if len(path) > len("file:") && strings.EqualFold(path[:len("file:")], "file:") {
 		path = filePath(path[len("file:"):])
 	}
+	// A C string ends at a NUL. A server that cleans the path first may be rid of it by then.
+	before, _, cut := strings.Cut(path, "\x00")
+	return g.leadsIn(path) || cut && g.leadsIn(before)
+}
+
+func (g *Guard) leadsIn(path string) bool {
 	if rest, found := strings.CutPrefix(path, "~"); found && (rest == "" || rooted(rest)) {
 		path = g.Home + rest
 	}

@@ -36,7 +36,8 @@ func TestGuardSpellings(t *testing.T) {
 	url := "/" + strings.TrimPrefix(home, "/")
 	expectCovered(t, g, true,
 		home+"/state", home+"/state/", home+"//./state/config.json", home+"/state/new/file", " "+home+"/state\n",
-		home+"/state\x00x", "../state/policies", "./../state", "missing/../../state", home+"/work/../state", "~/state/config.json",
+		home+"/state\x00x", "x\x00/../../state/config.json", "file://"+url+"/state%00x",
+		"../state/policies", "./../state", "missing/../../state", home+"/work/../state", "~/state/config.json",
 		"file://"+url+"/state/config.json", "FILE:"+url+"/st%61te?x", "file://localhost"+url+"/work/%2e%2e/state#x")
 	expectCovered(t, g, false,
 		"", "~", home, home+"/state2", home+"/work/state", "state", "~state", home+"/state/../work", "file://"+url+"/work", "see "+home+"/state")
