@@ -135,6 +135,7 @@ func TestAmbiguousRequestsAreNeverForwarded(t *testing.T) {
 			withArguments(`{"path":"/p/a","path":"/q"}`),
 			withParams(`{"name\u0000":"write","name":"read"}`),
 			withArguments(`{"path\u0000":"/q","path":"/p/a"}`),
+			withArguments(`{"path":"/p/a","path\ud800":"/q"}`),
 			withArguments(`{"deep":[{"a":1,"a":2}]}`),
 		},
 		jsonrpc.CodeInvalidParams: {

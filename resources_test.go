@@ -267,6 +267,8 @@ func TestCompletionShowsOnlyWhatIsGranted(t *testing.T) {
 			wantCode(t, complete(`"type":"ref/prompt","name":"secret"`, "area", ""), codeDenied)
 			wantCode(t, complete(`"type":"ref/resource","uri":"secret://{id}"`, "id", ""), codeDenied)
 			wantCode(t, complete(prompt+`,"Name":"secret"`, "area", ""), -32602, "must be spelled")
+			wantCode(t, complete(prompt, `area\u0000`, ""), -32602)
+			wantCode(t, complete(prompt, `area\ud800`, ""), -32602)
 			wantCode(t, complete(`"type":"ref/tool","name":"review"`, "area", ""), -32602)
 		}
 		wantText(t, s.awaitSeen("completion/complete", 1).raw, `"name":"review"`)

@@ -22,8 +22,8 @@ func (c *call) readCompletion() (name, args wire.Value, err error) {
 		err = errors.New(`"ref" must be of the type "ref/prompt" or "ref/resource"`)
 	}
 	argument := c.Params.Get("argument").Object()
-	if !context.Missing() && context.Kind() != wire.KindObject || argument.Get("name").Kind() != wire.KindString {
-		err = errors.New(`"argument" needs a "name", and "context" must be an object`)
+	if !context.Missing() && context.Kind() != wire.KindObject || !argument.Get("name").IsName() {
+		err = errors.New(`"argument" needs a plain "name", and "context" must be an object`)
 	}
 	return name, context.Get("arguments"),
 		cmp.Or(err, ref.CheckCase("type", "name", "uri"), argument.CheckCase("name", "value"), context.Object().CheckCase("arguments"))

@@ -22,8 +22,8 @@ const maxDepth = 256
 const maxKeys = 100_000
 
 // Parse checks that data is one JSON value in UTF-8 in which no object repeats
-// a key, or has one with a NUL. Parsers disagree on which of two keys counts, and
-// on where such a key ends, so holm could not know what a server would see.
+// a key, or has one that fails IsName. Parsers disagree on which of two keys
+// counts, so holm could not know what a server would see.
 func Parse(data []byte) (Value, error) {
 	room := keyRooms.Get().(*keyRoom)
 	defer keyRooms.Put(room)
@@ -158,9 +158,10 @@ func (s *scanner) key() error {
 		return err
 	}
 	if s.unique {
-		key, _ := Value(s.data[start:s.at]).Unquote()
-		if bytes.IndexByte(key, 0) >= 0 {
-			return fmt.Errorf("the key %.40q holds a NUL, at which some parsers end it", key)
+		quoted := Value(s.data[start:s.at])
+		key, _ := quoted.Unquote()
+		if len(key)+len(`""`) < len(quoted) && !quoted.IsName() { // only an escape can spell those
+			return fmt.Errorf("the key %.40q holds a NUL or half a surrogate pair", key)
 		}
 		s.keys = append(s.keys, key)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -23,7 +24,8 @@ var documents = []struct{ text, refusal string }{
 	{`{"a":1,"b":2,"a":3}`, `"a" is repeated`},
 	{`[{"x":{"a":1,"\u0061":2}}]`, `"a" is repeated`},
 	{`{"a":{"b":1},"a":2}`, `"a" is repeated`},
-	{`{"\ud800":1,"\ufffd":2}`, "is repeated"},
+	{`{"a":1,"a\ud800":2}`, "half a surrogate pair"},
+	{`{"\ud83d\ude00":1,"\ufffd":2}`, ""},
 	{`[{"a\u0000b":1,"a":2}]`, "holds a NUL"},
 	{`{"a":"\u0000"}`, ""},
 	{"\"hunter2\xff\"", "invalid UTF-8"},
@@ -58,6 +60,8 @@ func TestParse(t *testing.T) {
 	}
 }
 
+var halfPair = regexp.MustCompile(`(?i)\\ud[89a-f]`)
+
 // FuzzParse holds the scanner, and all that relies on it, to encoding/json.
 func FuzzParse(f *testing.F) {
 	for _, c := range documents {
@@ -74,6 +78,9 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("ParseRelayed: %v, but valid is %v", err, valid)
 		}
 		v, err := Parse(data)
+		if err != nil && strings.Contains(err.Error(), "surrogate") && halfPair.Match(data) {
+			return // encoding/json cannot tell such a key from one with U+FFFD
+		}
 		if (err == nil) != (valid && !repeats) {
 			t.Fatalf("Parse: %v, but valid is %v and repeats is %v", err, valid, repeats)
 		}

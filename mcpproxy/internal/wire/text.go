@@ -19,6 +19,13 @@ func (v Value) Text() (text string, exact bool) {
 	return string(b), exact
 }
 
+// IsName reports whether v is a string that every parser reads alike as a key. Some
+// end one at a NUL, and some drop half a surrogate pair.
+func (v Value) IsName() bool {
+	text, exact := v.Unquote()
+	return exact && bytes.IndexByte(text, 0) < 0
+}
+
 // Str is Text for callers to whom a near reading, or "", is good enough.
 func (v Value) Str() string {
 	text, _ := v.Text()
