@@ -202,10 +202,18 @@ func signal(wake chan struct{}) {
 // the response. If none has come by the given time, it returns nil.
 func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error) {
 	call.current.Release()
-	for ctx.Err() == nil { // which comes first, so that a call that has been cancelled gets nothing more
+	for {
+		// An agent's call that has been cancelled gets nothing more. holm's own
+		// still reads an answer that came just before its process ended.
+		ended := context.Cause(ctx)
+		if ended != nil && call.request.AgentID != "" {
+			return nil, ended
+		}
 		m, deadline, err := call.poll()
-		if m != nil || err != nil {
-			return m, err
+		if m != nil {
+			return m, nil
+		} else if err = cmp.Or(err, ended); err != nil {
+			return nil, err
 		}
 		var timeout <-chan time.Time
 		if !deadline.IsZero() {
@@ -220,7 +228,6 @@ func (call *Call) Next(ctx context.Context, by time.Time) (*wire.Message, error)
 		case <-ctx.Done():
 		}
 	}
-	return nil, context.Cause(ctx)
 }
 
 // poll returns a message, or a failure, or until when the server may be silent if the call's clock runs.
