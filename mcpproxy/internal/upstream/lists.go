@@ -162,7 +162,12 @@ func (s *listStore) publish() error {
 	if err := next.Save(c.server.host.Dir, c.settings.Server); err != nil {
 		return err
 	}
-	c.server.update(c.ctx, func(st *state) { st.catalog = &next })
+	// Even if the conn has failed meanwhile, or else the disk would differ from what agents get.
+	c.server.update(context.Background(), func(st *state) {
+		if st.Command == c.settings.Command && st.URL == c.settings.URL {
+			st.catalog = &next
+		}
+	})
 	return nil
 }
 

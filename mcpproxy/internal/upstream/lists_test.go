@@ -1,0 +1,40 @@
+package upstream
+
+import (
+	"context"
+	"testing"
+
+	"github.com/steerholm/holm/mcpproxy/catalog"
+	"github.com/steerholm/holm/statefs"
+)
+
+// endsOnceStored is the context of a conn whose process ends while its catalog is being stored.
+type endsOnceStored struct {
+	context.Context
+	stored func() *catalog.Catalog
+}
+
+func (ctx endsOnceStored) Err() error {
+	if ctx.stored() != nil {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestAgentsGetTheCatalogThatIsStored(t *testing.T) {
+	dir, err := statefs.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Close()
+	settings := Settings{Server: statefs.Server{ID: statefs.NewServerID(), Command: "x"}}
+	stored := func() *catalog.Catalog { return catalog.Load(dir, settings.Server) }
+	s := &Server{host: &Host{Dir: dir, Changed: func() {}}}
+	s.state.Store(&state{Settings: settings, replaced: make(chan struct{})})
+	c := &conn{server: s, settings: settings, ctx: endsOnceStored{t.Context(), stored}}
+	c.agreed.Store(&agreement{instructions: "new"})
+
+	if err := (&listStore{conn: c}).publish(); err != nil || !stored().Equal(s.Catalog()) {
+		t.Errorf("%+v is stored, and agents get %+v (%v)", stored(), s.Catalog(), err)
+	}
+}
