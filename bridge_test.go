@@ -282,6 +282,7 @@ func TestBridgeOutlivesTheDaemon(t *testing.T) {
 
 	w.holm("stop")
 	w.holm("start")
+	wantText(t, b.next().Method, "tools/list_changed") // a new daemon knows only the list that the session began with
 	b.call("3", "echo", "{}")
 	if b.want("3", 0); len(held) > 0 {
 		t.Error("a call that may have run was sent again")

@@ -83,8 +83,8 @@ func (r *request) listen() {
 	}
 	s.notify("notifications/subscriptions/acknowledged", wire.Object{wire.Field("notifications", honoured.Value())})
 	r.pace.leave() // an open stream is no work
+	defer r.pace.enter()
 	s.run()
-	r.pace.enter()
 	r.out.send(r.ID, success(s.tag(wire.Object{wire.Field("resultType", complete)})))
 }
 
