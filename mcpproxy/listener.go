@@ -202,6 +202,17 @@ func (p *presence) unwatch(name, uri string) {
 	}
 }
 
+func (p *presence) hasListener(wants func(*listener) bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.listeners {
+		if wants(l) {
+			return true
+		}
+	}
+	return false
+}
+
 // offer queues a notice for each listener that wants it. It never waits.
 func (p *presence) offer(n notice, wants func(*listener) bool) {
 	params := n.params.Value() // a copy, as the server's message may be far larger
@@ -223,18 +234,19 @@ func (p *presence) offer(n notice, wants func(*listener) bool) {
 // resourceUpdated tells those who subscribed to the resource, or to one above it.
 func (d *daemon) resourceUpdated(serverID string, params wire.Object) {
 	uri := params.Get("uri").Str()
-	for _, a := range d.current.Load().agents {
-		if !a.mayRead(serverID, uri) {
-			continue
-		}
-		a.presence.offer(notice{serverID, "notifications/resources/updated", params}, func(l *listener) bool {
-			for watched, w := range l.watches {
-				if w.serverID == serverID && (uri == watched || strings.HasPrefix(uri, strings.TrimSuffix(watched, "/")+"/")) {
-					return true
-				}
+	subscribed := func(l *listener) bool {
+		for watched, w := range l.watches {
+			if w.serverID == serverID && (uri == watched || strings.HasPrefix(uri, strings.TrimSuffix(watched, "/")+"/")) {
+				return true
 			}
-			return false
-		})
+		}
+		return false
+	}
+	for _, a := range d.current.Load().agents {
+		// mayRead looks at the disk, and this runs on the server's reader, so it is asked last.
+		if a.presence.hasListener(subscribed) && a.mayRead(serverID, uri) {
+			a.presence.offer(notice{serverID, "notifications/resources/updated", params}, subscribed)
+		}
 	}
 }
 
