@@ -22,7 +22,7 @@ func (c *call) readCompletion() (name, args wire.Value, err error) {
 		err = errors.New(`"ref" must be of the type "ref/prompt" or "ref/resource"`)
 	}
 	argument := c.Params.Get("argument").Object()
-	if !context.Missing() && context.Kind() != wire.KindObject || !argument.Get("name").IsName() {
+	if _, plain := argument.Get("name").AsKey(); !plain || !context.Missing() && context.Kind() != wire.KindObject {
 		err = errors.New(`"argument" needs a plain "name", and "context" must be an object`)
 	}
 	return name, context.Get("arguments"),

@@ -22,7 +22,7 @@ const maxDepth = 256
 const maxKeys = 100_000
 
 // Parse checks that data is one JSON value in UTF-8 in which no object repeats
-// a key, or has one that fails IsName. Parsers disagree on which of two keys
+// a key, or has one that fails AsKey. Parsers disagree on which of two keys
 // counts, so holm could not know what a server would see.
 func Parse(data []byte) (Value, error) {
 	room := keyRooms.Get().(*keyRoom)
@@ -158,9 +158,8 @@ func (s *scanner) key() error {
 		return err
 	}
 	if s.unique {
-		quoted := Value(s.data[start:s.at])
-		key, _ := quoted.Unquote()
-		if len(key)+len(`""`) < len(quoted) && !quoted.IsName() { // only an escape can spell those
+		key, ok := Value(s.data[start:s.at]).AsKey()
+		if !ok {
 			return fmt.Errorf("the key %.40q holds a NUL or half a surrogate pair", key)
 		}
 		s.keys = append(s.keys, key)

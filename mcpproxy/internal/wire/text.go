@@ -19,11 +19,11 @@ func (v Value) Text() (text string, exact bool) {
 	return string(b), exact
 }
 
-// IsName reports whether v is a string that every parser reads alike as a key. Some
-// end one at a NUL, and some drop half a surrogate pair.
-func (v Value) IsName() bool {
+// AsKey is Unquote for a string that serves as a key. It reports false unless every parser
+// reads it alike: some end a key at a NUL, and some drop half a surrogate pair.
+func (v Value) AsKey() (text []byte, ok bool) {
 	text, exact := v.Unquote()
-	return exact && bytes.IndexByte(text, 0) < 0
+	return text, exact && bytes.IndexByte(text, 0) < 0
 }
 
 // Str is Text for callers to whom a near reading, or "", is good enough.
