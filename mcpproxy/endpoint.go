@@ -29,8 +29,7 @@ func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	a := d.authenticate(r)
 	if a == nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		turnAway(w, http.StatusUnauthorized, keyAdvice)
+		askForKey(w)
 		return
 	}
 	conn := r.Context().Value(connectionKey{}).(*connection)
@@ -60,6 +59,11 @@ func (d *daemon) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func turnAway(w http.ResponseWriter, status int, advice string) {
 	w.Header().Set("Connection", "close")
 	http.Error(w, advice, status)
+}
+
+func askForKey(w http.ResponseWriter) {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	turnAway(w, http.StatusUnauthorized, keyAdvice)
 }
 
 // expects keeps web pages out, also those that have pointed their own name at 127.0.0.1.

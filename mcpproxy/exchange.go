@@ -68,8 +68,7 @@ func (x *exchange) post() {
 	case err != nil:
 		turnAway(x.out.w, http.StatusBadRequest, "The request's body did not arrive whole.")
 	case !x.refresh():
-		x.out.w.Header().Set("WWW-Authenticate", "Bearer")
-		turnAway(x.out.w, http.StatusUnauthorized, keyAdvice)
+		askForKey(x.out.w)
 	default:
 		if x.conn.await(0); len(body.Bytes) > largeRequest {
 			x.pace.widen()
