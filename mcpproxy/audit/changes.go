@@ -8,6 +8,8 @@ import (
 	"github.com/steerholm/holm/statefs"
 )
 
+const timeLayout = "2006-01-02T15:04:05.000Z"
+
 // A Change is a command that changed something, a line of statefs.ChangesFile. It holds no secret.
 type Change struct {
 	Time    string   `json:"ts"`

@@ -38,7 +38,6 @@ const (
 	maxTextSize   = 1024
 	// alwaysKept is how many arguments fit in a record, if only cut short, whatever their names.
 	alwaysKept = 4
-	timeLayout = "2006-01-02T15:04:05.000Z"
 )
 
 // A Record describes one call. An empty string is written as null.
