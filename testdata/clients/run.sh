@@ -19,13 +19,7 @@ fi
 here=$(cd "$(dirname "$0")" && pwd)
 packages=$(cd "$here/../.." && pwd)/.cache/clients
 
-# The last copy marks an install that finished, with these versions.
-if ! cmp -s "$here/package.json" "$packages/installed.json"; then
-	mkdir -p "$packages"
-	cp "$here/package.json" "$packages/"
-	(cd "$packages" && npm install --ignore-scripts --no-audit --no-fund --no-package-lock)
-	cp "$here/package.json" "$packages/installed.json"
-fi
+sh "$here/../packages.sh" "$here" "$packages"
 
 home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT

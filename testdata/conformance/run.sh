@@ -17,13 +17,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 cd "$here/../.."
 cache=$PWD/.cache/conformance
 
-# The last copy marks an install that finished, with this version.
-if ! cmp -s "$here/package.json" "$cache/installed.json"; then
-	mkdir -p "$cache"
-	cp "$here/package.json" "$cache/"
-	(cd "$cache" && npm install --ignore-scripts --no-audit --no-fund --no-package-lock)
-	cp "$here/package.json" "$cache/installed.json"
-fi
+sh "$here/../packages.sh" "$here" "$cache"
 go build -o "$cache/" ./testdata/cmd/keyproxy github.com/modelcontextprotocol/go-sdk/conformance/everything-server
 
 sh "$here/auth.sh" "$binary"

@@ -17,13 +17,7 @@ HOLM_PACKAGES=$(cd "$here/../.." && pwd)/.cache/interop
 export HOLM HOLM_PACKAGES
 shift
 
-# The last copy marks an install that finished, with these versions.
-if ! cmp -s "$here/package.json" "$HOLM_PACKAGES/installed.json"; then
-	mkdir -p "$HOLM_PACKAGES"
-	cp "$here/package.json" "$HOLM_PACKAGES/"
-	(cd "$HOLM_PACKAGES" && npm install --ignore-scripts --no-audit --no-fund --no-package-lock)
-	cp "$here/package.json" "$HOLM_PACKAGES/installed.json"
-fi
+sh "$here/../packages.sh" "$here" "$HOLM_PACKAGES"
 
 [ $# -gt 0 ] || set -- "$here"/*.test.mjs
 exec node --test --test-reporter=spec --test-timeout=300000 "$@"
